@@ -1,0 +1,56 @@
+"""Descant: measure, prune and fuse ensembles, with an honest estimate of the gain."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from descant.catalog import configure, methods
+from descant.errors import DescantError
+
+if TYPE_CHECKING:
+    from descant import diversity, fusion, metrics, pruning
+    from descant.files.panels import read_panel
+    from descant.panel import Panel
+    from descant.reporting.pages import report
+    from descant.workflows.blending import Blend, blend
+    from descant.workflows.storage import load, save
+
+__version__ = "0.1.0"
+__all__ = [
+    "Blend",
+    "DescantError",
+    "Panel",
+    "blend",
+    "configure",
+    "diversity",
+    "fusion",
+    "load",
+    "methods",
+    "metrics",
+    "pruning",
+    "read_panel",
+    "report",
+    "save",
+]
+
+# These load on first use, so that `import descant` costs nothing.
+_HOMES = {
+    "Blend": "workflows.blending",
+    "Panel": "panel",
+    "blend": "workflows.blending",
+    "load": "workflows.storage",
+    "read_panel": "files.panels",
+    "report": "reporting.pages",
+    "save": "workflows.storage",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"descant.{_HOMES[name]}"), name)
+    if name in __all__:
+        return import_module(f"descant.{name}")
+    raise AttributeError(f"module 'descant' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

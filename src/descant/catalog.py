@@ -1,0 +1,180 @@
+"""Every method, declared once. The CLI, the docs' tables and the contract tests read this."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from importlib import import_module
+from typing import Any, Literal, get_args
+
+from descant.errors import DescantError, listing
+
+Role = Literal["measure", "pruner", "combiner"]
+
+ANY = ("probabilities", "labels", "numbers")
+CLASSES = ("probabilities", "labels")
+NUMBERS = ("numbers",)
+
+
+@dataclass(frozen=True)
+class Method:
+    """A method's name, what it is, what it accepts, and where its code lives."""
+
+    role: Role
+    name: str
+    path: str
+    summary: str
+    reference: str
+    kinds: tuple[str, ...] = CLASSES
+    family: str = ""
+    needs_truth: bool = True
+    two_classes: bool = False
+    #: The published formula was not available, so this one is a reconstruction.
+    reconstructed: bool = False
+    #: For a measure: whether a higher value means more diverse.
+    higher_is_diverse: bool = True
+
+    def load(self) -> Any:
+        module, _, attribute = self.path.partition(":")
+        return getattr(import_module(f"descant.{module}"), attribute or self.name)
+
+    def check(self, kind: str, n_classes: int) -> None:
+        """Refuse a panel that the method cannot take."""
+        if kind not in self.kinds:
+            raise DescantError(
+                f"the {self.role} {self.name!r} takes {' or '.join(self.kinds)}, but this panel "
+                f"holds {kind}. `descant methods` lists what each method takes"
+            )
+        if self.two_classes and n_classes != 2:
+            raise DescantError(
+                f"the {self.role} {self.name!r} takes two classes, but this panel has {n_classes}"
+            )
+
+
+def _pairwise(name: str, summary: str, reference: str, up: bool, **more: Any) -> Method:
+    path = f"diversity.pair_measures:{name}"
+    return Method(
+        "measure", name, path, summary, reference, family="pairwise", higher_is_diverse=up, **more
+    )
+
+
+def _pruner(name: str, module: str, family: str, summary: str, reference: str, **more: Any) -> Method:
+    return Method("pruner", name, f"pruning.{module}", summary, reference, family=family, **more)
+
+
+def _combiner(name: str, module: str, family: str, summary: str, reference: str, **more: Any) -> Method:
+    needs_truth = more.pop("needs_truth", family != "fixed")
+    path = f"fusion.{module}"
+    return Method("combiner", name, path, summary, reference, family=family, needs_truth=needs_truth, **more)
+
+
+# fmt: off
+METHODS: tuple[Method, ...] = (
+    _pairwise("q", "Yule's Q of the two members' right/wrong columns", "Yule 1900", False),
+    _pairwise("correlation", "Correlation of the right/wrong columns", "Sneath & Sokal 1973", False),
+    _pairwise("disagreement", "Share of cases with exactly one of the two right", "Skalak 1996", True),
+    _pairwise("double_fault", "Share of cases with both wrong", "Giacinto & Roli 2001", False),
+    _pairwise("kappa", "Cohen's kappa of the right/wrong columns", "Cohen 1960", False),
+    _pairwise("label_kappa", "Cohen's kappa of the labels", "Margineantu & Dietterich 1997", False,
+              needs_truth=False),
+    _pairwise("ad", "Joint accuracy plus disagreement, mixed by alpha", "Zhang et al. 2017", True,
+              reconstructed=True),
+    _pairwise("concurrency", "Rewards either being right, punishes both being wrong",
+              "Zhang et al. 2017", True, reconstructed=True),
+
+    _pruner("greedy", "forward", "ordering", "Add, with replacement, what helps the metric most",
+            "Caruana et al. 2004", kinds=ANY),
+    _pruner("backward", "elimination", "ordering", "Drop what the mean misses least",
+            "Marill & Green 1963", kinds=ANY),
+    _pruner("brd", "back_forward", "ordering", "Drop the least diverse until the vote gets worse",
+            "Zhang et al. 2017", reconstructed=True),
+
+    _combiner("majority", "averaging", "fixed", "One vote each", "Hansen & Salamon 1990"),
+    _combiner("mean", "averaging", "fixed", "The plain mean", "Kittler et al. 1998", kinds=ANY),
+    _combiner("weighted_mean", "convex", "weighted", "The best weights that are positive and sum to 1",
+              "Breiman 1996", kinds=ANY),
+    _combiner("log_linear", "pooling", "trained", "Weighted sum of log-probabilities, hedged by a mean",
+              "Genest & Zidek 1986"),
+    _combiner("weighted_vote", "pooling", "trained", "Votes weighted by a multinomial fit",
+              "Nitzan & Paroush 1982"),
+    _combiner("ridge", "stacking", "trained", "Signed weights, shrunk toward the best weighted mean",
+              "Breiman 1996", kinds=NUMBERS),
+)
+# fmt: on
+
+
+def methods(role: Role | None = None) -> tuple[Method, ...]:
+    """The declared methods, or those with one role."""
+    return tuple(method for method in METHODS if role in (None, method.role))
+
+
+def find(role: Role | None, name: str) -> Method:
+    """The method of this name."""
+    named = {method.name: method for method in methods(role)}
+    key = name.strip().lower().replace("-", "_")
+    if key not in named:
+        near = get_close_matches(key, named, 1)
+        hint = f"Did you mean {near[0]!r}?" if near else f"Choose from {', '.join(named)}"
+        raise DescantError(f"there is no {role or 'method'} {name!r}. {hint}")
+    return named[key]
+
+
+@dataclass(frozen=True)
+class Configured:
+    """A method with its options set. Call it with a panel."""
+
+    name: str
+    function: Callable[..., Any]
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        options = ",".join(f"{key}={value}" for key, value in self.options.items())
+        return f"{self.name}:{options}" if options else self.name
+
+    def takes(self, option: str) -> bool:
+        return option in inspect.signature(self.function).parameters
+
+    def __call__(self, panel: Any, **context: Any) -> Any:
+        """Run it, passing on whichever of `context` it takes and has no setting for."""
+        wanted = {k: v for k, v in context.items() if v is not None and self.takes(k)}
+        return self.function(panel, **{**wanted, **self.options})
+
+
+#: A name such as "brd:measure=q", the result of `configure`, or any function of a panel.
+Spec = str | Callable[..., Any]
+
+
+def configure(spec: Spec, role: Role | None = None, /, **options: Any) -> Configured:
+    """A pruner or combiner with options, for `blend(prune=..., fuse=...)`.
+
+    >>> str(configure("brd", measure="q")), configure("greedy:rounds=50").options
+    ('brd:measure=q', {'rounds': 50})
+    """
+    if isinstance(spec, Configured):
+        return spec
+    if callable(spec):  # Perhaps a functools.partial, whose settings must outrank the context.
+        name = getattr(getattr(spec, "func", spec), "__name__", type(spec).__name__)
+        return Configured(name, spec, {**getattr(spec, "keywords", {}), **options})
+    if not isinstance(spec, str):
+        raise DescantError(f"expected a method's name or a function, not {type(spec).__name__}")
+    name, _, text = spec.partition(":")
+    method = find(role, name)
+    function = method.load()
+    parameters = dict(list(inspect.signature(function).parameters.items())[1:])
+    written = {k.strip(): v.strip() for k, _, v in (p.partition("=") for p in text.split(",") if p)}
+    if unknown := [key for key in (*written, *options) if key not in parameters]:
+        raise DescantError(
+            f"{method.name} has no option {listing(unknown)}. It takes {listing(parameters, 9) or 'none'}"
+        )
+    parsed = {key: _parse(key, value, parameters[key].annotation) for key, value in written.items()}
+    return Configured(method.name, function, parsed | options)
+
+
+def _parse(option: str, text: str, annotation: Any) -> Any:
+    types = get_args(annotation) or (annotation,)
+    try:
+        if bool in types:
+            return {"true": True, "1": True, "": True, "false": False, "0": False}[text.lower()]
+        return next((kind(text) for kind in (float, int) if kind in types), text)
+    except (KeyError, ValueError):
+        raise DescantError(f"option {option} must be of type {types[0].__name__}, not {text!r}") from None

@@ -1,0 +1,25 @@
+"""The one error that bad input raises."""
+
+from collections.abc import Iterable
+
+
+class DescantError(ValueError):
+    """The input cannot be used. The message names the cause and the cure."""
+
+
+def listing(items: Iterable[object], most: int = 5) -> str:
+    """Quote the first few items for a message.
+
+    >>> listing("abcdefg", most=2)
+    "'a', 'b' and 5 more"
+    """
+    every = list(items)
+    shown = ", ".join(repr(item[:60]) if isinstance(item, str) else str(item) for item in every[:most])
+    return shown if len(every) <= most else f"{shown} and {len(every) - most:,} more"
+
+
+def require_range(name: str, value: float | None, low: float, high: float = float("inf")) -> None:
+    """Refuse an option that is set outside [low, high]."""
+    if value is not None and not low <= value <= high:
+        bounds = f"at least {low:g}" if high == float("inf") else f"between {low:g} and {high:g}"
+        raise DescantError(f"{name} must be {bounds}, not {value}")

@@ -1,0 +1,1 @@
+"""Tables to and from disk, and versioned state to and from disk."""

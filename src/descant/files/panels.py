@@ -1,0 +1,75 @@
+"""Panels from files."""
+
+import os
+from collections.abc import Iterable, Sequence
+from glob import glob
+from pathlib import Path
+
+from descant.errors import DescantError
+from descant.files.tables import read_table
+from descant.panel import Label, Panel, Schema
+from descant.panel.frames import from_tables, from_tables_like
+from descant.panel.roles import Options
+
+PathLike = str | os.PathLike[str]
+Paths = PathLike | Iterable[PathLike]
+
+_IN_FOLDERS = (".csv", ".tsv", ".gz", ".parquet", ".pq", ".xlsx", ".npy")
+
+
+def read_panel(
+    files: Paths,
+    target: str | None = None,
+    *,
+    truth: PathLike | None = None,
+    id: str | None = None,
+    group: str | None = None,
+    time: str | None = None,
+    weight: str | None = None,
+    ignore: Sequence[str] = (),
+    task: str | None = None,
+    positive: Label | None = None,
+) -> Panel:
+    """Read predictions from wide files, long files, or a file per member.
+
+    Args:
+        files: A path, a folder, a pattern such as "oof/*.csv", or several of these.
+        target: The truth's column.
+        truth: The file that holds the truth, if the predictions' files do not.
+        id, group, time, weight: The column that has that role.
+        ignore: Columns or members to leave out; `*` matches anything.
+        task: "classification" or "regression", in place of the choice made from the data.
+        positive: Of two classes, the one that a single probability column refers to.
+
+    `panel.notes` lists every choice that was made.
+    """
+    paths = expand(files)
+    truth_table = None if truth is None else read_table(Path(truth))
+    if truth is not None and len(paths) > 1:
+        paths = [path for path in paths if path.resolve() != Path(truth).resolve()]
+    options = Options(target, id, group, time, weight, ignore, task, positive)
+    return from_tables([read_table(path) for path in paths], truth_table, options)
+
+
+def read_like(
+    files: Paths, schema: Schema, allow_missing: bool = False, id: str | None = None
+) -> Panel:
+    """Read new predictions of the schema's members."""
+    return from_tables_like([read_table(path) for path in expand(files)], schema, allow_missing, id)
+
+
+def expand(files: Paths) -> list[Path]:
+    """The files that the paths, folders and patterns stand for."""
+    paths: list[Path] = []
+    for given in [files] if isinstance(files, str | os.PathLike) else files:
+        path = Path(given)
+        if path.is_dir():
+            found = [p for p in path.iterdir() if p.suffix.lower() in _IN_FOLDERS and p.name[0] != "."]
+        else:
+            found = [path] if path.exists() else [Path(p) for p in glob(str(given))]  # noqa: PTH207
+        if not found:
+            raise DescantError(f"there is no file of predictions at {given}")
+        paths += sorted(found)
+    if not paths:
+        raise DescantError("give at least one file of predictions")
+    return list(dict.fromkeys(paths))

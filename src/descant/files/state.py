@@ -1,0 +1,39 @@
+"""Versioned JSON state on disk."""
+
+import json
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from descant.errors import DescantError
+
+State = TypeVar("State", bound=BaseModel)
+
+
+def state_bytes(form: str, version: int, state: BaseModel) -> bytes:
+    """The state as JSON, headed by its format's name and version."""
+    content = {"format": form, "version": version, **state.model_dump(mode="json")}
+    return json.dumps(content, indent=1, allow_nan=False).encode()
+
+
+def read_state(path: Path, form: str, version: int, model: type[State]) -> State:
+    """Read and check what `state_bytes` wrote."""
+    try:
+        content: Any = json.loads(path.read_bytes())
+    except OSError as error:
+        raise DescantError(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise DescantError(f"{path} is damaged: it is not JSON ({error})") from None
+    if not isinstance(content, dict) or content.pop("format", None) != form:
+        raise DescantError(f"{path} is not a {form} file")
+    if (found := content.pop("version", None)) != version:
+        raise DescantError(
+            f"{path} has format version {found}, and this Descant reads version {version}: upgrade it"
+        )
+    try:
+        return model.model_validate(content)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise DescantError(f"{path} is damaged: {place}: {first['msg']}") from None

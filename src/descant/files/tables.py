@@ -1,0 +1,115 @@
+"""Reading a table from a file in any of the formats."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Callable
+from dataclasses import replace
+from functools import lru_cache, partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from descant.errors import DescantError
+from descant.panel.columns import as_series
+from descant.panel.table import Table
+
+_BATCH_CELLS = 1 << 23
+_REFUSED = {".pkl", ".pickle", ".joblib", ".xls", ".npz", ".zip", ".json", ".feather", ".html"}
+
+
+def read_table(path: Path) -> Table:
+    """The table in a CSV, TSV, Parquet, xlsx, ARFF or .npy file; the text ones may be gzipped."""
+    zipped = path.suffix.lower() == ".gz"
+    plain = path.with_suffix("") if zipped else path
+    suffix, source, stem = plain.suffix.lower(), str(path), plain.stem
+    if suffix in _REFUSED:
+        raise DescantError(f"{source}: cannot read {suffix} files. Save it as CSV, Parquet or xlsx")
+    try:
+        if suffix in (".parquet", ".pq"):
+            return _parquet(path, source, stem)
+        if suffix == ".npy":
+            return _array(path, source, stem)
+        raw = gzip.decompress(path.read_bytes()) if zipped else path.read_bytes()
+        if suffix == ".xlsx":
+            return _workbook(raw, source, stem)
+        if suffix == ".arff":
+            return _arff(raw, source, stem)
+        from descant.files.delimited import parse_text
+
+        return parse_text(raw, source, stem)
+    except DescantError:
+        raise
+    except (OSError, EOFError, ValueError, zlib.error, pl.exceptions.PolarsError) as error:
+        raise _unreadable(source, error) from None
+
+
+def _unreadable(source: str, error: Exception) -> DescantError:
+    cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+    return DescantError(f"cannot read {source}: {cause}")
+
+
+def _parquet(path: Path, source: str, stem: str) -> Table:
+    """Columns load a batch at a time, so the file is never in memory beside the panel."""
+    path.stat()
+    scan = pl.scan_parquet(path.absolute(), glob=False)
+    names, height = scan.collect_schema().names(), scan.select(pl.len()).collect().item()
+    size = max(1, _BATCH_CELLS // max(height, 1))
+
+    @lru_cache(maxsize=2)
+    def batch(number: int) -> pl.DataFrame:
+        try:
+            wanted = range(number * size, min((number + 1) * size, len(names)))
+            return scan.select(pl.nth(list(wanted))).collect()
+        except pl.exceptions.PolarsError as error:
+            raise _unreadable(source, error) from None
+
+    def load(place: int) -> pl.Series:
+        column = batch(place // size).to_series(place % size)
+        return as_series(column, f"{source}, column {names[place]!r}")
+
+    loaders: dict[str, Callable[[], pl.Series]] = {n: partial(load, i) for i, n in enumerate(names)}
+    return Table(source, stem, height, loaders)
+
+
+def _array(path: Path, source: str, stem: str) -> Table:
+    array = np.load(path, allow_pickle=False, mmap_mode="r")
+    if array.ndim not in (1, 2):
+        raise DescantError(f"{source} must be (cases,) or (cases, classes), not {array.shape}")
+    loaders: dict[str, Callable[[], pl.Series]] = {
+        str(i): partial(as_series, column, source)
+        for i, column in enumerate(np.atleast_2d(np.asarray(array).T))
+    }
+    return Table(source, stem, len(array), loaders, bare=True)
+
+
+def _workbook(raw: bytes, source: str, stem: str) -> Table:
+    import fastexcel
+
+    from descant.files.delimited import from_cells
+
+    try:
+        book = fastexcel.read_excel(raw)
+        sheet = book.load_sheet(0, header_row=None, dtypes="string")
+    except fastexcel.FastExcelError as error:
+        raise _unreadable(source, error) from None
+    if not sheet.height:
+        raise DescantError(f"{source}: the first sheet, {sheet.name!r}, is empty")
+    table = from_cells(sheet.to_polars(), source, stem)
+    several = len(book.sheet_names) > 1
+    note = (f"{source}: only the first sheet, {sheet.name!r}, is read.",) if several else ()
+    return replace(table, notes=table.notes + note)
+
+
+def _arff(raw: bytes, source: str, stem: str) -> Table:
+    import arff
+    import charset_normalizer
+
+    try:
+        content = arff.load(io.StringIO(str(charset_normalizer.from_bytes(raw).best())))
+    except arff.ArffException as error:
+        raise _unreadable(source, error) from None
+    names = [name for name, _ in content["attributes"]]
+    frame = pl.DataFrame(content["data"], schema=names, orient="row", infer_schema_length=None)
+    return Table.of(frame, source, stem)

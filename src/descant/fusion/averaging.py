@@ -1,0 +1,72 @@
+"""Means and votes."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from descant.fusion.fitted import Fusion, accept, equal_weights, normalised
+from descant.jit import kernel
+from descant.panel import Array, Panel
+from descant.panel.type import LABEL_SMOOTHING
+
+
+class Average(Fusion):
+    """The weighted mean of the members present; of their votes, if `vote`."""
+
+    form: ClassVar[str] = "average"
+    vote: bool = False
+
+    def _combine(self, block: Panel) -> Array:
+        if self.vote or block.kind == "labels":
+            shares = normalised(tally(block.labels(), self.weights, block.n_classes))
+            return shares * (1 - LABEL_SMOOTHING) + LABEL_SMOOTHING / block.n_classes
+        return mean_of_present(block, self.weights)
+
+
+def mean_of_present(block: Panel, weights: Array) -> Array:
+    """The weighted mean of the outputs. Where only members of weight 0 answered, the plain one."""
+    outputs = block.outputs()
+    if not block.has_gaps:
+        return np.tensordot(weights / weights.sum(), outputs, 1)
+    weights = weights + 1e-12 * weights.max()
+    total = np.tensordot(weights, np.nan_to_num(outputs), 1)
+    return (total.T / np.maximum(weights @ block.present, 1e-300)).T
+
+
+@kernel
+def tally(labels: Array, weights: Array, n_classes: int) -> Array:
+    """(cases, classes): the summed weight of the members that vote for each class."""
+    votes = np.zeros((labels.shape[1], n_classes))
+    for member in range(len(labels)):
+        for case in range(labels.shape[1]):
+            if labels[member, case] >= 0:
+                votes[case, labels[member, case]] += weights[member]
+    return votes
+
+
+def average(panel: Panel, weights: Array, vote: bool = False) -> Average:
+    """The mean with given weights, of the members whose weight is above 0."""
+    kept = np.flatnonzero(weights > 0)
+    members = tuple(panel.members[i] for i in kept)
+    return Average(members=members, weights=weights[kept] / weights.sum(), prior=panel.prior(), vote=vote)
+
+
+def mean(panel: Panel) -> Average:
+    """The mean of the members present (Kittler et al. 1998).
+
+    >>> panel = Panel.from_arrays([[1.5, 2.0], [2.5, None]], [2.0, 3.0], task="regression")
+    >>> mean(panel).apply(panel).round(6).tolist()
+    [2.0, 2.0]
+    """
+    return average(panel, equal_weights(panel))
+
+
+def majority(panel: Panel) -> Average:
+    """The plurality vote (Hansen & Salamon 1990). Its probabilities are smoothed vote shares.
+
+    >>> panel = Panel.from_arrays([["a"], ["b"], ["b"]])
+    >>> majority(panel).apply(panel).round(2).tolist()
+    [0.66]
+    """
+    accept("majority", panel)
+    return average(panel, equal_weights(panel), vote=True)

@@ -1,0 +1,52 @@
+"""The best weighted mean."""
+
+import numpy as np
+
+from descant.fusion.averaging import Average, average
+from descant.fusion.gram import error_gram
+from descant.fusion.newton import minimise, simplex_minimum
+from descant.jit import one_blas_thread
+from descant.metrics.definitions import true_class_probability
+from descant.panel import Array, Panel
+
+_FLOOR = 1e-6
+
+
+def weighted_mean(panel: Panel) -> Average:
+    """The weights, at 0 or more and summing to 1, of least log loss or squared error (Breiman 1996).
+
+    >>> panel = Panel.from_arrays([[1.5, 4.5, 0.5], [-0.5, 2.5, -1.5]], [1.0, 4.0, 0.0])
+    >>> weighted_mean(panel).weights.round(3).tolist()
+    [0.75, 0.25]
+    """
+    if panel.kind == "numbers":
+        return average(panel, simplex_minimum(error_gram(panel)))
+    return average(panel, likeliest_mixture(panel)[0])
+
+
+def likeliest_mixture(panel: Panel) -> tuple[Array, float]:
+    """The weights of the mean with the least log loss, and that loss summed over the cases."""
+    prior, total = panel.prior(), panel.case_weights.sum()
+    parts = [
+        (true_class_probability(b.y, b.filled(prior), panel.n_classes == 2) + _FLOOR, b.case_weights)
+        for _, b in panel.blocks()
+    ]
+
+    # With the total as the price of each unit of weight, the minimum sums to 1 by itself.
+    def derivatives(weights: Array, working: Array) -> tuple[float, Array, Array]:
+        loss, gradient = total * (weights.sum() - 1), np.full(len(weights), total)
+        hessian = np.zeros((len(working), len(working)))
+        for chances, counts in parts:
+            mixed = np.maximum((weights.astype(np.float32) @ chances).astype(float), 1e-12)
+            loss -= counts @ np.log(mixed)
+            gradient -= chances @ (counts / mixed).astype(np.float32)
+            scaled = chances[working] * (np.sqrt(counts) / mixed).astype(np.float32)
+            hessian += scaled @ scaled.T
+        return loss, gradient, hessian
+
+    fit = np.sum([np.log(chances) @ counts.astype(np.float32) for chances, counts in parts], axis=0)
+    start = (fit >= np.sort(fit)[-64:][0]).astype(float)
+    with one_blas_thread():
+        weights = minimise(derivatives, start / start.sum(), len(start))
+    weights /= weights.sum()
+    return weights, derivatives(weights, np.arange(0))[0]

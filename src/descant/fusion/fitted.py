@@ -1,0 +1,109 @@
+"""What every fitted combiner is: plain data, and a rule that applies it."""
+
+from typing import Annotated, Any, ClassVar, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, model_validator
+
+from descant.catalog import find
+from descant.panel import Array, Panel
+from descant.panel.type import compact, every_class
+
+
+def _finite_array(values: Any) -> Array:
+    try:
+        array = np.array(values, dtype=float)
+    except TypeError as error:
+        raise ValueError(str(error)) from None
+    if not array.ndim or not np.isfinite(array).all():
+        raise ValueError("expected an array of finite numbers")
+    array.flags.writeable = False
+    return array
+
+
+Floats = Annotated[Array, PlainValidator(_finite_array), PlainSerializer(np.ndarray.tolist)]
+
+
+class Fusion(BaseModel):
+    """A fitted combiner. Subclasses add their parameters as fields, and `_combine`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    #: Each subclass by the name that it is saved under.
+    forms: ClassVar[dict[str, type["Fusion"]]] = {}
+    form: ClassVar[str]
+    #: Whether its probabilities were fitted to match the class frequencies.
+    calibrated: ClassVar[bool] = False
+    #: Whether an absent member's weight passes equally to those present.
+    fills_gaps: ClassVar[bool] = False
+
+    #: The members that it reads, which may be fewer than it was fitted on.
+    members: tuple[str, ...]
+    weights: Floats
+    #: The output for a case that none of them answered.
+    prior: Floats
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        Fusion.forms[cls.form] = cls
+
+    @model_validator(mode="after")
+    def _one_weight_each(self) -> Self:
+        if not self.members or self.weights.shape != (len(self.members),):
+            raise ValueError("expected one weight for each member")
+        return self
+
+    def apply(self, panel: Panel) -> Array:
+        """The fused output: (cases,) for numbers and the second of two classes, else per class."""
+        own = panel if panel.members == self.members else panel.select(self.members)
+        parts = []
+        for _, block in own.blocks():
+            output = self._combine(block).astype(float, copy=False)
+            if block.has_gaps:
+                output[~block.present.any(axis=0)] = self.prior
+            parts.append(output)
+        fused = np.concatenate(parts)
+        return fused.clip(0, 1) if panel.classes else fused
+
+    def shares(self, panel: Panel) -> Array:
+        """The weights as they worked out on a panel, counting what absent members passed on."""
+        own = panel.select(self.members)
+        if not (self.fills_gaps and own.has_gaps):
+            return self.weights
+        total = np.zeros(len(self.members))
+        for _, block in own.blocks():
+            present = block.present
+            passed = self.weights @ ~present / np.maximum(present.sum(axis=0), 1)
+            total += (present * (self.weights[:, None] + passed)) @ block.case_weights
+        return total / own.case_weights.sum()
+
+    def _combine(self, block: Panel) -> Array:
+        raise NotImplementedError
+
+
+def accept(name: str, panel: Panel) -> None:
+    """Refuse a panel that the named combiner cannot take."""
+    find("combiner", name).check(panel.kind, panel.n_classes)
+
+
+def equal_weights(panel: Panel) -> Array:
+    return np.full(panel.n_members, 1 / panel.n_members)
+
+
+def softmax(logits: Array) -> Array:
+    """An output from (cases, classes) logits, or from the log-odds of the second of two classes."""
+    logits = logits.astype(float)
+    if logits.ndim == 1:
+        return 1 / (1 + np.exp(np.minimum(-logits, 700)))
+    return normalised(np.exp(logits - logits.max(axis=1, keepdims=True)))
+
+
+def normalised(support: Array) -> Array:
+    """An output from (cases, classes) supports >= 0. Where all are 0, the classes are level."""
+    support = support + 1e-300
+    return compact(support / (support @ np.ones(support.shape[1]))[:, None])
+
+
+def per_class(output: Array) -> Array:
+    """(cases, classes) probabilities from an output."""
+    return every_class(output) if output.ndim == 1 else output

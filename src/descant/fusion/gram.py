@@ -1,0 +1,27 @@
+"""The products of the members' errors, from which every squared loss of a linear blend follows."""
+
+import numpy as np
+
+from descant.panel import Array, Panel
+
+
+def error_gram(panel: Panel, extra: Array | None = None) -> Array:
+    """Σ weight · e_i · e_j over cases and classes, with gaps filled by the mean of those present.
+
+    `extra` holds more rows, a value per case, to treat as further errors.
+    """
+    prior = panel.prior()
+    size = panel.n_members + (0 if extra is None else len(extra))
+    gram = np.zeros((size, size))
+    for rows, block in panel.blocks():
+        outputs = block.filled(prior)
+        truth = block.y if outputs.ndim == 2 else block.y[:, None] == np.arange(panel.n_classes)
+        errors = np.empty((size, *outputs.shape[1:]))
+        np.subtract(outputs, truth, out=errors[: panel.n_members], dtype=float)
+        if extra is not None:
+            errors[panel.n_members :] = extra[:, rows]
+        if block.weights is not None:
+            errors *= np.sqrt(block.weights).reshape(-1, *[1] * (outputs.ndim - 2))
+        flat = errors.reshape(size, -1)
+        gram += flat @ flat.T
+    return gram

@@ -1,0 +1,85 @@
+"""Fitting softmax(Σ weight · feature + bias), with weights at 0 or more, a block at a time."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from descant.fusion.fitted import softmax
+from descant.fusion.newton import minimise
+from descant.jit import one_blas_thread
+from descant.metrics.definitions import true_class_probability
+from descant.panel import Array, Panel
+
+#: From a block to float32 (features, cases, classes), or (features, cases) as log-odds.
+Features = Callable[[Panel], Array]
+
+_CACHED_CELLS = 1 << 24
+_SUBSAMPLE_ABOVE = 40_000
+_BIAS_PENALTY = 1.5
+
+
+def logits(features: Array, weights: Array, bias: Array) -> Array:
+    return np.tensordot(weights.astype(np.float32), features, 1) + bias
+
+
+def fit_multinomial(
+    panel: Panel, features: Features, start: Array, penalty: float
+) -> tuple[Array, Array, float]:
+    """The weights and bias that minimise summed log loss + penalty · |weights|², and that sum."""
+    n_weights, n_biases = len(start), 1 if panel.n_classes == 2 else panel.n_classes
+    point = np.r_[start, np.zeros(n_biases)]
+    if panel.n_cases > _SUBSAMPLE_ABOVE:  # Most of the way can be covered on a tenth of the cases.
+        point = np.concatenate(fit_multinomial(panel.take(slice(0, None, 10)), features, start, penalty)[:2])
+    ridge = np.r_[np.full(n_weights, penalty), np.full(n_biases, _BIAS_PENALTY / (1 + (n_biases == 1)))]
+
+    def computed() -> Iterable[tuple[Array, Array, Array]]:
+        return ((features(block), block.y, block.case_weights) for _, block in panel.blocks())
+
+    small = panel.n_members * panel.n_cases * n_biases <= _CACHED_CELLS
+    cached = list(computed()) if small else None
+    lowest = np.inf
+
+    def derivatives(point: Array, working: Array) -> tuple[float, Array, Array]:
+        nonlocal lowest
+        loss, gradient, hessian = ridge @ point**2, 2 * ridge * point, np.diag(2 * ridge[working])
+        for values, truth, counts in cached or computed():
+            output = softmax(logits(values, point[:n_weights], point[n_weights:]))
+            chance = true_class_probability(truth, output, n_biases == 1)
+            loss -= counts @ np.log(np.maximum(chance, 1e-300))
+            slopes = _binary_slopes if n_biases == 1 else _multiclass_slopes
+            first, second = slopes(values, working[:-n_biases], output, truth, counts)
+            gradient += first
+            hessian += second
+        lowest = min(lowest, loss)
+        return loss, gradient, hessian
+
+    with one_blas_thread():
+        point = minimise(derivatives, point, n_weights)
+    return point[:n_weights], point[n_weights:], lowest
+
+
+def _binary_slopes(
+    values: Array, working: Array, output: Array, truth: Array, counts: Array
+) -> tuple[Array, Array]:
+    residual = (output - truth) * counts
+    scaled = np.ones((len(working) + 1, len(truth)), np.float32)
+    values.take(working, axis=0, out=scaled[:-1], mode="clip")
+    scaled *= np.sqrt(counts * np.maximum(output * (1 - output), 1e-12)).astype(np.float32)
+    return np.r_[values @ residual.astype(np.float32), residual.sum()], scaled @ scaled.T
+
+
+def _multiclass_slopes(
+    values: Array, working: Array, output: Array, truth: Array, counts: Array
+) -> tuple[Array, Array]:
+    output = np.maximum(output, 1e-12)  # Subnormal floats would slow the products badly.
+    mass = (output * counts[:, None]).astype(np.float32)
+    residual = mass.copy()
+    residual[np.arange(len(truth)), truth] -= counts
+    gradient = np.r_[values.reshape(len(values), -1) @ residual.ravel(), residual.sum(axis=0, dtype=float)]
+    centred, root = values[working], np.sqrt(mass)
+    centred -= np.einsum("fnk,nk->fn", centred, output.astype(np.float32))[:, :, None]
+    centred *= root
+    flat = centred.reshape(len(working), mass.size)
+    cross = np.einsum("fnk,nk->fk", centred, root)
+    biases = np.diag(mass.sum(axis=0, dtype=float)) - mass.T @ output
+    return gradient, np.block([[flat @ flat.T, cross], [cross.T, biases]])

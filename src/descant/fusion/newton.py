@@ -1,0 +1,88 @@
+"""Newton's method for convex losses of weights that must not be negative."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg import cholesky, solve_triangular
+from scipy.optimize import nnls
+
+from descant.panel import Array
+
+#: Given parameters and some positions: the loss, the whole gradient, and the Hessian there.
+Derivatives = Callable[[Array, Array], tuple[float, Array, Array]]
+
+_FIRST_WORKING_SET = 24
+_LARGEST_WORKING_SET = 1200
+_MOST_STEPS = 60
+
+
+def minimise(derivatives: Derivatives, start: Array, n_bounded: int) -> Array:
+    """The minimum, with the first `n_bounded` parameters at 0 or more.
+
+    Most weights end at 0, so the Hessian is taken only for those that are, or want to be, above it.
+    """
+    bounded = np.arange(len(start)) < n_bounded
+    point, working = start, np.flatnonzero((start > 0) | ~bounded | (len(start) <= 64))
+    loss, gradient, hessian = derivatives(point, working)
+    for _ in range(_MOST_STEPS):
+        target = point.copy()
+        target[working] = _quadratic_minimum(hessian, gradient[working], point[working], bounded[working])
+        step = target - point
+        promised = -gradient @ step
+        outside = np.ones(len(point), dtype=bool)
+        outside[working] = False
+        eager = np.flatnonzero(outside & (gradient < -1e-3))
+        room = min(max(_FIRST_WORKING_SET, len(working)), _LARGEST_WORKING_SET - len(working))
+        eager = eager[np.argsort(gradient[eager])[: max(room, 0)]]
+        if promised < 1e-3 + 1e-7 * abs(loss) and not len(eager):
+            return target
+        near = ~outside & (gradient < 0)
+        working = np.union1d(np.flatnonzero((point > 0) | (target > 0) | near | ~bounded), eager)
+        for size in 0.3 ** np.arange(12):
+            trial = derivatives(point + size * step, working)
+            if trial[0] <= loss - 1e-4 * size * promised + 1e-7 * abs(loss):
+                break
+        else:
+            break
+        point, (loss, gradient, hessian) = point + size * step, trial
+    return point
+
+
+def _quadratic_minimum(hessian: Array, gradient: Array, point: Array, bounded: Array) -> Array:
+    """Solve for the free parameters in terms of the bounded ones, which leaves plain NNLS."""
+    hessian = hessian + np.diag(2e-6 * np.diag(hessian) + 1e-9)  # It was summed in float32.
+    linear = hessian @ point - gradient
+    free = ~bounded
+    cross = hessian[np.ix_(free, bounded)]
+    solved = np.linalg.solve(hessian[np.ix_(free, free)], np.column_stack([linear[free], cross]))
+    reduced = hessian[np.ix_(bounded, bounded)] - cross.T @ solved[:, 1:]
+    result = np.empty(len(point))
+    result[bounded] = nonnegative_minimum(reduced, linear[bounded] - cross.T @ solved[:, 0])
+    result[free] = solved[:, 0] - solved[:, 1:] @ result[bounded]
+    return result
+
+
+def nonnegative_minimum(matrix: Array, linear: Array) -> Array:
+    """The x >= 0 that minimises x'Ax/2 - b'x."""
+    if not len(linear):
+        return linear
+    scale = np.sqrt(np.maximum(np.diag(matrix), 1e-300))
+    unit = matrix / scale / scale[:, None]
+    for jitter in 1e-12 * 100.0 ** np.arange(7):  # Near-duplicate members make it all but singular.
+        try:
+            root = cholesky(unit + jitter * np.eye(len(unit)))
+            break
+        except np.linalg.LinAlgError:
+            continue
+    target = solve_triangular(root, linear / scale, trans="T")
+    return nnls(root, target, maxiter=50 * len(linear) + 100)[0] / scale
+
+
+def simplex_minimum(matrix: Array) -> Array:
+    """The weights, at 0 or more and summing to 1, that minimise w'Aw."""
+    size = np.diag(matrix)
+    if size.min() <= 1e-24 * size.max():
+        weights = (size <= 1e-24 * size.max()).astype(float)
+    else:
+        weights = nonnegative_minimum(matrix / size.min(), np.ones(len(matrix)))
+    return weights / weights.sum()

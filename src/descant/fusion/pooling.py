@@ -1,0 +1,167 @@
+"""The log-linear pool, and the fitted weighted vote, which is the same model on votes."""
+
+from functools import partial
+from typing import ClassVar
+
+import numpy as np
+
+from descant.errors import require_range
+from descant.fusion.averaging import mean_of_present, tally
+from descant.fusion.convex import likeliest_mixture
+from descant.fusion.fitted import Floats, Fusion, accept, softmax
+from descant.fusion.multinomial import fit_multinomial, logits
+from descant.panel import Array, Panel
+from descant.panel.type import every_class
+
+# Each member enters twice: as ln(p + a tiny floor), which trusts its near-certainties, and as
+# ln(p + a large floor), which ignores them. The fit picks the mix that each member deserves.
+_SHARP_FLOOR, _SOFT_FLOOR, _SOFT_SCALE = 3e-4, 0.1, 2.0
+# How much the summed log loss may rise when members of weight 0 stop filling the others' gaps.
+_FILL_TOLERANCE = 2.0
+
+
+class LogLinear(Fusion):
+    """(1 - hedge) · softmax(Σ sharp · ln(p + floors) + soft · 2 ln(p + 0.1) + bias) + hedge · mean."""
+
+    form: ClassVar[str] = "log_linear"
+    calibrated: ClassVar[bool] = True
+    fills_gaps: ClassVar[bool] = True
+    sharp: Floats
+    soft: Floats
+    floors: Floats
+    bias: Floats
+    hedge: float
+    hedge_weights: Floats
+
+    def _combine(self, block: Panel) -> Array:
+        features = _log_features(block, self.floors, self.prior)
+        pooled = softmax(logits(features, np.r_[self.sharp, self.soft], self.bias))
+        return (1 - self.hedge) * pooled + self.hedge * mean_of_present(block, self.hedge_weights)
+
+
+class WeightedVote(Fusion):
+    """softmax(scale · the summed weight of each class's voters + bias). The absent abstain."""
+
+    form: ClassVar[str] = "weighted_vote"
+    calibrated: ClassVar[bool] = True
+    scale: float
+    bias: Floats
+
+    def _combine(self, block: Panel) -> Array:
+        votes = tally(block.labels(), self.scale * self.weights, block.n_classes)
+        return softmax((votes[:, 1] - votes[:, 0] if block.n_classes == 2 else votes) + self.bias)
+
+
+def log_linear(panel: Panel, penalty: float = 2.5, hedge: float | None = None) -> Fusion:
+    """p ∝ exp(Σ w_i ln p_i + b) with w >= 0 (Genest & Zidek 1986), fitted by log loss.
+
+    The weights' sum is free, so it also calibrates; most weights end at 0. A share `hedge` of the
+    result is the best weighted mean of the same members, which limits the cost of a confident
+    mistake. By default that share falls from 0.45 to 0.02 as the pool's lead over that mean
+    grows. On hard labels this is `weighted_vote`.
+
+    >>> truth = np.arange(200) % 2
+    >>> panel = Panel.from_arrays({"good": 0.3 + 0.4 * truth, "bad": 0.7 - 0.4 * truth}, truth)
+    >>> log_linear(panel).members
+    ('good',)
+    """
+    accept("log_linear", panel)
+    require_range("penalty", penalty, 1e-6, 1e12)
+    require_range("hedge", hedge, 0, 1)
+    if panel.kind == "labels":
+        return weighted_vote(panel, penalty)
+    prior = panel.prior()
+    shares = every_class(prior[0]) if panel.n_classes == 2 else prior
+    floors = _SHARP_FLOOR * np.minimum(1, 10 * panel.n_classes * shares)
+    features = partial(_log_features, floors=floors, prior=prior)
+
+    def fit(members: Panel) -> tuple[Array, Array, float]:
+        start = np.r_[_start(members, 0.5), np.zeros(members.n_members)]
+        weights, bias, loss = fit_multinomial(members, features, start, penalty)
+        return weights.reshape(2, -1), bias, loss
+
+    weights, bias, loss = fit(panel)
+    used = _used(weights.sum(axis=0), panel)
+    if not (panel.has_gaps and panel.select(used).has_gaps):
+        panel, weights = panel.select(used), weights[:, used]
+    elif len(used) < panel.n_members:
+        fewer = fit(panel.select(used))
+        if fewer[2] <= loss + _FILL_TOLERANCE:
+            panel, (weights, bias, loss) = panel.select(used), fewer
+    mixture, mixture_loss = likeliest_mixture(panel)
+    if hedge is None:
+        # Each fitted number lowers the summed loss by a half on noise alone.
+        luck = (np.count_nonzero(weights) + panel.n_classes - 1) / 2
+        lead = max(mixture_loss - (loss - penalty * np.square(weights).sum()) - luck, 0)
+        hedge = 0.02 + 0.43 * 3 / (3 + lead)
+    pooled = weights.sum(axis=0)
+    return LogLinear(
+        members=panel.members,
+        weights=(1 - hedge) * pooled / pooled.sum() + hedge * mixture if pooled.any() else mixture,
+        prior=prior,
+        sharp=weights[0],
+        soft=weights[1],
+        floors=floors,
+        bias=bias,
+        hedge=hedge,
+        hedge_weights=mixture,
+    )
+
+
+def weighted_vote(panel: Panel, penalty: float = 2.5) -> WeightedVote:
+    """p(k) ∝ exp(Σ w_i [member i says k] + b_k) with w >= 0, fitted by log loss.
+
+    For independent voters the best weights are their log-odds (Nitzan & Paroush 1982); fitting
+    them together also discounts voters who repeat each other.
+
+    >>> truth = np.arange(90) % 3
+    >>> weighted_vote(Panel.from_arrays({"good": truth, "bad": (truth + 1) % 3}, truth)).members
+    ('good',)
+    """
+    accept("weighted_vote", panel)
+    require_range("penalty", penalty, 1e-6, 1e12)
+    weights, bias, _ = fit_multinomial(panel, _vote_features, _start(panel, 1.0), penalty)
+    used = _used(weights, panel)
+    return WeightedVote(
+        members=panel.select(used).members,
+        weights=weights[used] / weights.sum() if weights.any() else np.ones(1),
+        prior=panel.prior(),
+        scale=weights.sum(),
+        bias=bias,
+    )
+
+
+def _start(panel: Panel, total: float) -> Array:
+    """Equal weights on a few members. The minimum is unique, so which ones does not matter."""
+    start = np.zeros(panel.n_members)
+    start[:: -(-panel.n_members // 24)] = 1
+    return start * total / start.sum()
+
+
+def _used(weights: Array, panel: Panel) -> Array:
+    """The members with weight or, as a blend needs one, the most accurate."""
+    if weights.any():
+        return np.flatnonzero(weights > 0)
+    hits = sum((block.labels() == block.y) @ block.case_weights for _, block in panel.blocks())
+    return np.array([np.argmax(hits)])
+
+
+def _log_features(block: Panel, floors: Array, prior: Array) -> Array:
+    given = block.filled(prior)
+    features = np.empty((2, *given.shape), np.float32)
+    for out, floor in zip(features, (floors, np.full(len(floors), _SOFT_FLOOR)), strict=True):
+        floor = floor.astype(np.float32)
+        if given.ndim == 2:
+            other = 1 - given
+            other += floor[0]
+            np.divide(np.add(given, floor[1], out=out), other, out=out)
+        else:
+            np.add(given, floor, out=out)
+        np.log(out, out=out)
+    features[1] *= _SOFT_SCALE
+    return features.reshape(-1, *given.shape[1:])
+
+
+def _vote_features(block: Panel) -> Array:
+    table = np.eye(block.n_classes + 1, block.n_classes, dtype=np.float32)
+    return (table[:, 1] - table[:, 0] if block.n_classes == 2 else table)[block.labels()]

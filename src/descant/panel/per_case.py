@@ -1,0 +1,90 @@
+"""Ids, groups, times, folds and weights: the columns that describe cases."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+
+from descant.errors import DescantError
+from descant.panel.columns import as_numbers
+from descant.panel.type import Array
+
+_DAYS = (
+    *(sep.join(("%Y", "%m", "%d")) for sep in "-/."),
+    *(sep.join(("%d", "%m", "%Y")) for sep in "-/."),
+    *(sep.join(("%m", "%d", "%Y")) for sep in "-/"),
+    *("%d %b %Y", "%d-%b-%Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"),
+)
+_CLOCKS = ("", " %H:%M", " %H:%M:%S%.f", "T%H:%M", "T%H:%M:%S%.f", " %I:%M %p", " %I:%M:%S %p")
+_ZONED = ("%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%d %H:%M:%S%.f%#z")
+_FORMATS = (*(day + clock for day in _DAYS for clock in _CLOCKS), *_ZONED, "%Y-%m")
+_DATE_LIKE = r"^(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{4}-\d\d$|\d{1,2}[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Za-z]{3,9} \d{1,2}, \d{4})"
+
+
+def looks_like_dates(column: pl.Series) -> bool:
+    """Whether a column holds dates, parsed or as text."""
+    if column.dtype != pl.String:
+        return column.dtype.is_temporal()
+    sample = column.drop_nulls().head(100)
+    return 2 * sample.str.contains(_DATE_LIKE).sum() > len(sample)
+
+
+def as_times(column: pl.Series, what: str) -> Array:
+    """Times as datetime64, or as the numbers that they are. Missing ones are NaT or NaN."""
+    if column.dtype == pl.String and looks_like_dates(column):
+        column = _parse_dates(column, what)
+    if column.dtype in (pl.Date, pl.Datetime):
+        return column.cast(pl.Datetime("us")).to_numpy()
+    return as_numbers(column.to_physical(), what).astype(np.float64)
+
+
+def _parse_dates(column: pl.Series, what: str) -> pl.Series:
+    def read(values: pl.Series, spelling: str) -> pl.Series:
+        return values.str.to_datetime(spelling, strict=False, time_unit="us").cast(pl.Datetime("us"))
+
+    first = column.drop_nulls().head(1)
+    readings = [read(column, f) for f in _FORMATS if not read(first, f).null_count()]
+    whole = [dates for dates in readings if dates.null_count() == column.null_count()]
+    if not whole:
+        best = min(readings, key=pl.Series.null_count, default=column.clear(len(column)))
+        row = (best.is_null() & column.is_not_null()).arg_true()[0]
+        raise DescantError(
+            f"{what}, row {row + 1}: cannot read the date {column[row]!r}. Write it as 2024-01-31"
+        )
+    if any(not dates.rank("dense").equals(whole[0].rank("dense")) for dates in whole[1:]):
+        raise DescantError(
+            f"{what}: dates such as {first[0]!r} can be read day first or month first, which "
+            "orders the cases differently. Write them as 2024-01-31"
+        )
+    return whole[0]
+
+
+def per_case_arrays(columns: Mapping[str, pl.Series], n_cases: int) -> dict[str, Array]:
+    """Validate and encode the columns, which are keyed by their field in the Panel."""
+    arrays = {}
+    for role, column in columns.items():
+        what = f"column {column.name!r} ({role})" if column.name else role
+        if len(column) != n_cases:
+            raise DescantError(f"{what} has {len(column):,} values for {n_cases:,} cases")
+        if role != "ids" and column.null_count():
+            row = column.is_null().arg_true()[0]
+            raise DescantError(
+                f"{what}, row {row + 1}: the cell is empty. Fill it, or --ignore the column"
+            )
+        if role == "ids":
+            plain = not column.null_count()
+            arrays[role] = column.to_numpy().copy() if plain else np.array(column.to_list(), object)
+        elif role == "times":
+            arrays[role] = as_times(column, what)
+        elif role == "weights":
+            arrays[role] = _weights(as_numbers(column, what).astype(np.float64), what)
+        else:
+            arrays[role] = column.rank("dense").to_numpy().astype(np.int64) - 1
+    return arrays
+
+
+def _weights(weights: Array, what: str) -> Array:
+    if not (weights >= 0).all() or not weights.any():
+        raise DescantError(f"{what}: case weights must be 0 or more, and not all 0")
+    # Whole weights count as repeated rows. Others say only how cases compare, whatever their unit.
+    return weights if (weights == np.rint(weights)).all() else weights / weights[weights > 0].mean()

@@ -1,0 +1,144 @@
+"""The loops behind `running`. Each scores total + sign · rows[candidate] for some candidates."""
+
+import numpy as np
+
+from descant.jit import kernel
+from descant.panel import Array
+
+_LANES = 64
+_MANTISSA, _ONE = (1 << 52) - 1, 1023 << 52
+
+
+@kernel
+def summed_logs(rows: Array, candidates: Array, sign: float, total: Array, floor: float) -> Array:
+    """Multiplies the terms, moving each product's exponent aside before it can underflow."""
+    sums, products = np.empty(len(candidates)), np.empty(_LANES)
+    bits = products.view(np.int64)
+    whole = len(total) // _LANES
+    for c, member in enumerate(candidates):
+        row, exponent = rows[member], 0
+        products[:] = 1
+        for step in range(whole):
+            values, base = row[step * _LANES :], total[step * _LANES :]
+            for lane in range(_LANES):
+                term = base[lane] + sign * values[lane]
+                products[lane] *= term if term > floor else floor
+            if step % 16 == 15:
+                for lane in range(_LANES):
+                    exponent += (bits[lane] >> 52) - 1023
+                    bits[lane] = (bits[lane] & _MANTISSA) | _ONE
+        logs = exponent * np.log(2.0)
+        for lane in range(_LANES):
+            logs += np.log(products[lane])
+        for case in range(whole * _LANES, len(total)):
+            logs += np.log(max(total[case] + sign * row[case], floor))
+        sums[c] = logs
+    return sums
+
+
+@kernel
+def summed_distances(rows: Array, candidates: Array, sign: float, total: Array, weights: Array) -> Array:
+    sums = np.empty(len(candidates))
+    for c, member in enumerate(candidates):
+        row, distance = rows[member], 0.0
+        for case in range(len(total)):
+            distance += weights[case] * abs(total[case] + sign * row[case])
+        sums[c] = distance
+    return sums
+
+
+@kernel
+def sums(rows: Array, candidates: Array, sign: float, total: Array) -> Array:
+    summed = np.empty((len(candidates), len(total)), np.float32)
+    for c, member in enumerate(candidates):
+        row, out = rows[member], summed[c]
+        for case in range(len(total)):
+            out[case] = abs(total[case] + sign * row[case])
+    return summed
+
+
+@kernel
+def hits_of_two(rows: Array, candidates: Array, sign: np.float32, needed: Array, truth: Array) -> Array:
+    """`needed` is how far each case's total is from answering the second class."""
+    hits = np.empty(len(candidates))
+    for c, member in enumerate(candidates):
+        row, count = rows[member], np.int32(0)
+        for case in range(len(needed)):
+            count = np.int32(count + ((sign * row[case] > needed[case]) == (truth[case] != 0)))
+        hits[c] = count
+    return hits
+
+
+@kernel
+def hits_of_many(
+    rows: Array, candidates: Array, sign: float, total: Array, truth: Array, cases: Array, tie: float
+) -> Array:
+    hits = np.zeros(len(candidates))
+    for c, member in enumerate(candidates):
+        for case in cases:
+            row, base, true = rows[member, case], total[case], truth[case]
+            own, ahead = base[true] + sign * row[true], 0
+            for k in range(len(base)):
+                ahead += base[k] + sign * row[k] > own + (tie if k >= true else -tie)
+            hits[c] += ahead == 0
+    return hits
+
+
+@kernel
+def cast_votes(votes: Array, labels: Array, sign: int) -> None:
+    """An absent member's label, -1, lands in the spare last column."""
+    for case in range(len(labels)):
+        votes[case, labels[case]] += sign
+
+
+@kernel
+def vote_outcomes(votes: Array, truth: Array, sign: int, fallback: int) -> Array:
+    n_classes = votes.shape[1] - 1
+    outcomes = np.empty(votes.shape, np.bool_)
+    for case in range(len(votes)):
+        true, cast = truth[case], 0
+        # A rival's strength counts the tie that it wins by coming first.
+        top, second, leader = -1, -1, -1
+        for k in range(n_classes):
+            cast += votes[case, k]
+            strength = votes[case, k] + (k < true) if k != true else -1
+            if strength > top:
+                top, second, leader = strength, top, k
+            elif strength > second:
+                second = strength
+        own = votes[case, true]
+        for k in range(n_classes):
+            rival = max(votes[case, k] + (k < true) + sign, second if k == leader else top)
+            right = own + sign >= top if k == true else own >= rival
+            outcomes[case, k] = right if cast + sign > 0 else true == fallback
+        outcomes[case, n_classes] = own >= top if cast else true == fallback
+    return outcomes
+
+
+@kernel
+def at_stake(outcomes: Array, weights: Array) -> tuple[Array, Array, float]:
+    """The weighted outcomes of the cases that one vote can turn, those cases, and the rest's hits."""
+    stakes, close = np.empty(outcomes.shape), np.empty(len(outcomes), np.int64)
+    count, settled = 0, 0.0
+    for case in range(len(outcomes)):
+        rights = 0
+        for k in range(outcomes.shape[1]):
+            rights += outcomes[case, k]
+            stakes[count, k] = outcomes[case, k] * weights[case]
+        if rights == outcomes.shape[1]:
+            settled += weights[case]
+        elif rights:
+            close[count] = case
+            count += 1
+    return stakes[:count], close[:count], settled
+
+
+@kernel
+def looked_up(labels: Array, candidates: Array, table: Array, cases: Array) -> Array:
+    sums = np.empty(len(candidates))
+    for c, member in enumerate(candidates):
+        row, total = labels[member], 0.0
+        for i in range(len(cases)):
+            total += table[i, row[cases[i]]]
+        sums[c] = total
+    return sums

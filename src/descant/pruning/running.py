@@ -1,0 +1,211 @@
+"""The loss of a growing or shrinking mean, for every candidate member at once.
+
+`RunningMean` works for any metric. Its subclasses are faster ways to the same numbers.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from descant.fusion.gram import error_gram
+from descant.jit import in_threads
+from descant.metrics import METRICS, Metric, fit_decision
+from descant.metrics.definitions import SMALLEST_PROBABILITY, true_class_probability
+from descant.metrics.ranking import auc_of_rows
+from descant.panel import Array, Panel
+from descant.pruning import kernels
+
+
+class RunningMean:
+    """An ensemble that members join (sign 1) or leave (sign -1), any number of times."""
+
+    def __init__(self, panel: Panel, metric: Metric) -> None:
+        self.panel, self.metric = panel, metric
+        self.counts = np.zeros(panel.n_members)
+
+    def update(self, member: int, sign: int = 1) -> None:
+        self.counts[member] += sign
+        self._absorb(member, sign)
+
+    def losses(self, candidates: Array, sign: int = 1) -> Array:
+        """The loss if each candidate joined or left; with sign 0, the loss as it is."""
+        losses = np.empty(len(candidates))
+        truth, weights = self.panel.y, self.panel.weights
+        for i, member in enumerate(candidates):
+            total, present = self._contribution(member)
+            total, present = self._total + sign * total, self._present + sign * present
+            output = total / np.maximum(present, 1)
+            if self.panel.has_gaps:
+                output = np.where(present > 0, output, self._prior)
+            if self.metric.needs_threshold:
+                output = fit_decision(self.metric, truth, output, weights)(output)
+            losses[i] = self.metric.loss(truth, output, weights)
+        return losses
+
+    def loss(self) -> float:
+        return float(self.losses(np.zeros(1, dtype=int), 0)[0])
+
+    def filled_up(self) -> "RunningMean":
+        """This ensemble, once every member has joined."""
+        for member in range(self.panel.n_members):
+            self.update(member)
+        return self
+
+    @cached_property
+    def _prior(self) -> Array:
+        return self.panel.prior()
+
+    _total: Array = np.zeros(())
+    _present: Array = np.zeros(())
+
+    def _absorb(self, member: int, sign: int) -> None:
+        total, present = self._contribution(member)
+        self._total, self._present = self._total + sign * total, self._present + sign * present
+
+    def _contribution(self, member: int) -> tuple[Array, Array]:
+        output = self.panel.select([member]).outputs()[0].astype(float)
+        if not self.panel.has_gaps:
+            return output, np.ones(())
+        return np.nan_to_num(output), ~np.isnan(output)
+
+
+class _Squared(RunningMean):
+    """From the Gram matrix of the errors, each candidate costs a few operations."""
+
+    def __init__(self, panel: Panel, metric: Metric) -> None:
+        super().__init__(panel, metric)
+        self._gram = error_gram(panel) / panel.case_weights.sum()
+        self._products = np.zeros(panel.n_members)
+
+    def _absorb(self, member: int, sign: int) -> None:
+        self._products += sign * self._gram[member]
+
+    def losses(self, candidates: Array, sign: int = 1) -> Array:
+        summed = self.counts @ self._products + 2 * sign * self._products[candidates]
+        summed += sign**2 * self._gram[candidates, candidates]
+        return self.metric.finish(np.maximum(summed, 0) / (self.counts.sum() + sign) ** 2)
+
+
+class _Summed(RunningMean):
+    """Keeps the sum of one array per member, and scores the candidates side by side."""
+
+    def __init__(self, panel: Panel, metric: Metric) -> None:
+        super().__init__(panel, metric)
+        self._rows = self._member_rows()
+        self._total = np.zeros(self._rows.shape[1:])
+
+    def _member_rows(self) -> Array:
+        return self.panel.values
+
+    def _absorb(self, member: int, sign: int) -> None:
+        self._total += sign * self._rows[member]
+
+    def losses(self, candidates: Array, sign: int = 1) -> Array:
+        losses, size = np.empty(len(candidates)), self.counts.sum() + sign
+
+        def work(part: slice) -> None:
+            losses[part] = self._score(candidates[part], float(sign), size)
+
+        in_threads(work, len(candidates), len(candidates) * self._total.size)
+        return losses
+
+    def _score(self, candidates: Array, sign: float, size: float) -> Array:
+        raise NotImplementedError
+
+
+class _LogLoss(_Summed):
+    def _member_rows(self) -> Array:
+        rows = np.empty((self.panel.n_members, self.panel.n_cases), np.float32)
+        for cases, block in self.panel.blocks():
+            rows[:, cases] = true_class_probability(block.y, block.outputs(), block.n_classes == 2)
+        return rows
+
+    def _score(self, candidates: Array, sign: float, size: float) -> Array:
+        floor = SMALLEST_PROBABILITY * size
+        logs = kernels.summed_logs(self._rows, candidates, sign, self._total, floor)
+        return np.log(size) - logs / self.panel.n_cases
+
+
+class _AbsoluteError(_Summed):
+    def _score(self, candidates: Array, sign: float, size: float) -> Array:
+        offset, weights = self._total - size * self.panel.y, self.panel.case_weights
+        return kernels.summed_distances(self._rows, candidates, sign, offset, weights) / size / weights.sum()
+
+
+class _Auc(_Summed):
+    def _score(self, candidates: Array, sign: float, size: float) -> Array:
+        positive, step = self.panel.y == 1, max(1, (1 << 17) // self.panel.n_cases)
+        areas = [
+            auc_of_rows(kernels.sums(self._rows, candidates[i : i + step], sign, self._total), positive)
+            for i in range(0, len(candidates), step)
+        ]
+        return np.nan_to_num(-np.concatenate(areas), nan=np.inf)
+
+
+class _Accuracy(_Summed):
+    def losses(self, candidates: Array, sign: int = 1) -> Array:
+        size, truth = self.counts.sum() + sign, self.panel.y
+        if self._total.ndim == 1:
+            self._needed = (size * (0.5 + 3e-8) - self._total).astype(np.float32)
+        else:  # One member cannot overturn a lead of more than 1.
+            rivals = self._total.copy()
+            rivals[np.arange(len(truth)), truth] = -np.inf
+            self._lead = true_class_probability(truth, self._total, False) - rivals.max(axis=1)
+        return super().losses(candidates, sign)
+
+    def _score(self, candidates: Array, sign: float, size: float) -> Array:
+        truth = self.panel.y
+        if self._total.ndim == 1:
+            hits = kernels.hits_of_two(self._rows, candidates, np.float32(sign), self._needed, truth)
+        else:
+            close = np.flatnonzero(np.abs(self._lead) <= 1.001)
+            hits = kernels.hits_of_many(self._rows, candidates, sign, self._total, truth, close, 3e-8 * size)
+            hits += (self._lead > 1.001).sum()
+        return -hits / len(truth)
+
+
+class RunningVote(RunningMean):
+    """The accuracy of the plurality vote of the members present."""
+
+    def __init__(self, panel: Panel) -> None:
+        super().__init__(panel, METRICS["accuracy"])
+        self.labels = np.concatenate([block.labels() for _, block in panel.blocks()], axis=1)
+        self._votes = np.zeros((panel.n_cases, panel.n_classes + 1), np.int32)
+        self._fallback = int(self._prior.argmax() if panel.n_classes > 2 else self._prior[0] > 0.5)
+
+    def _absorb(self, member: int, sign: int) -> None:
+        kernels.cast_votes(self._votes, self.labels[member], sign)
+
+    def outcomes(self, sign: int) -> Array:
+        """(cases, classes + 1): whether the vote is right after a change by each label, or none."""
+        return kernels.vote_outcomes(self._votes, self.panel.y, sign, self._fallback)
+
+    def right(self) -> Array:
+        """Where the vote is right as it stands."""
+        return self.outcomes(0)[:, -1]
+
+    def losses(self, candidates: Array, sign: int = 1) -> Array:
+        weights, outcomes = self.panel.case_weights, self.outcomes(sign)
+        stakes, close, settled = kernels.at_stake(outcomes, weights)
+        hits = np.empty(len(candidates))
+
+        def work(part: slice) -> None:
+            hits[part] = kernels.looked_up(self.labels, candidates[part], stakes, close)
+
+        in_threads(work, len(candidates), len(candidates) * len(close))
+        return -(hits + settled) / weights.sum()
+
+
+def running_mean(panel: Panel, metric: Metric) -> RunningMean:
+    """An empty ensemble, with the fastest way to score it."""
+    name = metric.name if METRICS.get(metric.name) is metric else ""
+    if name == "accuracy" and panel.kind == "labels":
+        return RunningVote(panel)
+    faster: dict[str, type[RunningMean]] = {}
+    if not panel.has_gaps:
+        faster = {"rmse": _Squared, "brier": _Squared, "mae": _AbsoluteError}
+        if panel.weights is None:
+            faster |= {"log_loss": _LogLoss, "accuracy": _Accuracy}
+            if panel.kind == "probabilities" and panel.n_classes == 2:
+                faster["roc_auc"] = _Auc
+    return faster.get(name, RunningMean)(panel, metric)

@@ -1,0 +1,56 @@
+"""What a pruner returns."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from descant.catalog import find
+from descant.errors import require_range
+from descant.panel import Array, Panel
+
+
+@dataclass(frozen=True)
+class Step:
+    """A member that was added or removed, and the score on the pruning cases after that."""
+
+    member: str
+    added: bool
+    score: float
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The members to keep, in the panel's order, with weights that sum to 1."""
+
+    members: tuple[str, ...]
+    indices: tuple[int, ...]
+    weights: tuple[float, ...]
+    #: Every step that was tried, which may go on past the subset that is kept.
+    path: tuple[Step, ...] = ()
+    #: Whether the members were chosen for their vote, rather than for their mean.
+    by_vote: bool = False
+
+    @staticmethod
+    def of(
+        panel: Panel, picks: Sequence[int] | Array, path: Iterable[Step] = (), by_vote: bool = False
+    ) -> "Selection":
+        """Members weighted by how often they are among the picks."""
+        indices, counts = np.unique(picks, return_counts=True)
+        names = tuple(panel.members[i] for i in indices)
+        weights = tuple((counts / counts.sum()).tolist())
+        return Selection(names, tuple(indices.tolist()), weights, tuple(path), by_vote)
+
+
+def accept(name: str, panel: Panel, max_members: int | None = None) -> int:
+    """Refuse what the named pruner cannot take, and say how many members it may keep."""
+    find("pruner", name).check(panel.kind, panel.n_classes)
+    require_range("max_members", max_members, 1)
+    return min(max_members or panel.n_members, panel.n_members)
+
+
+def first_lowest(losses: Sequence[float] | Array) -> int:
+    """The first position of the lowest loss, where rounding does not count as a difference."""
+    values = np.asarray(losses)
+    lowest = values.min()
+    return int((values <= lowest + 1e-11 * abs(lowest)).argmax()) if np.isfinite(lowest) else 0

@@ -1,0 +1,44 @@
+"""Intervals for cross-validated scores."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtrit
+
+from descant.panel import Array, Panel
+from descant.validation.splits import periods
+
+LEVEL = 0.95
+_PERIODS = 30
+
+
+@dataclass(frozen=True)
+class Interval:
+    """An estimate, and the range that holds the true value 95 times in 100."""
+
+    score: float
+    low: float
+    high: float
+
+
+def batches(panel: Panel, count: int) -> Array:
+    """Number the cases by up to `count` batches that are about independent of each other."""
+    if panel.groups is not None:
+        units = np.unique(panel.groups, return_inverse=True)[1]
+    elif panel.times is not None:
+        return periods(panel.times, min(count, _PERIODS))
+    else:
+        units = np.arange(panel.n_cases)
+    return np.random.default_rng(0).permutation(units.max() + 1)[units] % count
+
+
+def jackknife_variance(left_out: Array) -> float:
+    """The variance of a statistic, from its values with each batch left out in turn."""
+    values = left_out[np.isfinite(left_out)]
+    return float((len(values) - 1) * values.var()) if len(values) > 1 else np.inf
+
+
+def interval(score: float, variance: float, n_batches: int, bounds: tuple[float, float]) -> Interval:
+    """Student's interval, cut to the values that the score can take."""
+    reach = stdtrit(max(n_batches - 1, 1), (1 + LEVEL) / 2) * np.sqrt(variance)
+    return Interval(score, float(max(score - reach, bounds[0])), float(min(score + reach, bounds[1])))

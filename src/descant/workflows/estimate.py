@@ -1,0 +1,147 @@
+"""The honest estimate: cross-validation of a whole recipe, beside its baselines."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from descant.errors import DescantError
+from descant.fusion import Fusion, mean
+from descant.jit import side_by_side
+from descant.metrics import Decision, Metric, fit_decision
+from descant.metrics.members import Solo, member_losses
+from descant.panel import Array, Panel
+from descant.pruning.selection import first_lowest
+from descant.validation.intervals import Interval, batches, interval, jackknife_variance
+from descant.validation.splits import Splits
+from descant.workflows import Progress
+from descant.workflows.recipe import Recipe
+
+BEST_SINGLE = "best_single"
+
+
+@dataclass(frozen=True)
+class Estimate(Interval):
+    """The score to expect on new cases, and the gain over the best single member."""
+
+    gain: Interval
+    #: The best single member, chosen inside each fold, and the mean or majority of all.
+    baselines: dict[str, float]
+    method: str
+    n_cases: int
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A recipe's result on some cases, with every member's own loss there."""
+
+    fusion: Fusion
+    decision: Decision
+    member_losses: Array
+
+    @staticmethod
+    def of(panel: Panel, recipe: Recipe) -> "Fit":
+        fusion = recipe.fuse_members(panel)
+        return Fit(fusion, recipe.decide(panel, fusion), member_losses(panel, recipe.metric))
+
+    @property
+    def best_member(self) -> int:
+        return first_lowest(self.member_losses)
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """The held-out cases, fold after fold, and what was predicted for them."""
+
+    panel: Panel
+    fold: Array
+    output: Array
+
+    def score(self, metric: Metric, predictions: Array) -> float:
+        return self.with_batches_left_out(metric, predictions, None)[0]
+
+    def with_batches_left_out(
+        self, metric: Metric, predictions: Array, batch: Array | None
+    ) -> tuple[float, Array]:
+        """The score, and the score without each batch."""
+        truth, weights = self.panel.y, self.panel.case_weights
+        if metric.per_case is not None:
+            terms = metric.per_case(truth, predictions) * weights
+            score = float(metric.finish(terms.sum() / weights.sum()))
+            if batch is None:
+                return score, np.empty(0)
+            rest = weights.sum() - np.bincount(batch, weights)
+            left_out = (terms.sum() - np.bincount(batch, terms)) / np.where(rest > 0, rest, np.nan)
+            return score, metric.finish(np.maximum(left_out, metric.bounds[0]))
+        n_batches = 0 if batch is None else batch.max() + 1
+        # Two fits' outputs are on different scales, so ranks are compared within a fold.
+        parts = [np.flatnonzero(self.fold == k) for k in np.unique(self.fold)] if metric.ranks else []
+        parts = [rows for rows in parts if np.ptp(truth[rows])]
+        if not parts or 2 * sum(map(len, parts)) < len(truth):
+            parts = [np.arange(len(truth))]
+
+        def of(rows: Array) -> float:
+            given = None if self.panel.weights is None else weights[rows]
+            return metric.score(truth[rows], predictions[rows], given) if len(rows) else np.nan
+
+        scores = np.array([np.full(n_batches + 1, of(rows)) for rows in parts])
+        for row, rows in zip(scores, parts, strict=True):
+            for number in () if batch is None else np.unique(batch[rows]):
+                assert batch is not None
+                value = of(rows[batch[rows] != number])
+                row[number] = row[-1] if np.isnan(value) else value
+        combined = np.average(scores, axis=0, weights=[weights[rows].sum() for rows in parts])
+        return float(combined[-1]), combined[:-1]
+
+
+def cross_validate(
+    panel: Panel, recipe: Recipe, splits: Splits, progress: Progress | None = None
+) -> tuple[Fit, Estimate, HeldOut]:
+    """Fit the recipe on all the cases, and estimate how that fit will do on new ones."""
+    metric = recipe.metric
+    jobs = [partial(Fit.of, panel, recipe)]
+    jobs += [partial(_fold, panel.take(train), panel.take(held), recipe) for train, held in splits.pairs]  # type: ignore[arg-type]
+    results: list = []  # type: ignore[type-arg]
+    for result in side_by_side(jobs, panel.n_members * panel.n_cases * max(panel.n_classes - 1, 1)):
+        results.append(result)
+        if progress:
+            progress("Fitting and cross-validating", len(results), len(jobs))
+    final, *folds = results
+    output, blended, single, averaged = (np.concatenate(parts) for parts in zip(*folds, strict=True))
+    rows = [held for _, held in splits.pairs]
+    fold = np.repeat(np.arange(len(rows)), [len(held) for held in rows])
+    held_out = HeldOut(panel.take(np.concatenate(rows)), fold, output)
+
+    batch = batches(held_out.panel, 400 if metric.per_case else 100)
+    if metric.ranks and panel.groups is None and panel.times is None:
+        batch = np.unique(batch % (100 // len(rows)) * len(rows) + fold, return_inverse=True)[1]
+    score, scores = held_out.with_batches_left_out(metric, blended, batch)
+    baseline, baselines = held_out.with_batches_left_out(metric, single, batch)
+    if np.isnan(score):
+        raise DescantError(f"{metric.name} is undefined here: it needs cases of both classes")
+    span = metric.bounds[1] - metric.bounds[0]
+    own = interval(score, jackknife_variance(scores), len(scores), metric.bounds)
+    variance = jackknife_variance(baselines - scores)
+    gain = interval(metric.sign * (baseline - score) + 0.0, variance, len(scores), (-span, span))
+    named = {
+        BEST_SINGLE: baseline,
+        "majority" if panel.kind == "labels" else "mean": held_out.score(metric, averaged),
+    }
+    estimate = Estimate(own.score, own.low, own.high, gain, named, splits.method, len(fold))
+    return final, estimate, held_out
+
+
+def _fold(train: Panel, held: Panel, recipe: Recipe) -> tuple[Array, Array, Array, Array]:
+    """The blend's output; then what the metric reads of it, of the best member and of the mean."""
+    fit, metric, prior = Fit.of(train, recipe), recipe.metric, train.prior()
+    output, everyone = fit.fusion.apply(held), mean(train)
+    decision = Decision()
+    if metric.needs_threshold:
+        own = Solo.of(train, prior).output(fit.best_member)
+        decision = fit_decision(metric, train.y, own, train.weights)
+    return (
+        output,
+        recipe.scorable(output, fit.decision),
+        recipe.scorable(Solo.of(held, prior).output(fit.best_member).astype(float), decision),
+        recipe.scorable(everyone.apply(held), recipe.decide(train, everyone)),
+    )
