@@ -20,6 +20,10 @@ SETTINGS = (
     ("binary", "log_loss", 20, 1000, 0),
     ("equal", "log_loss", 20, 1000, 1),
     ("equal", "log_loss", 20, 1000, 0),
+    ("binary", "log_loss", 4, 5000, 1),
+    ("one_good", "log_loss", 10, 1000, 1),
+    ("one_good", "rmse", 10, 1000, 1),
+    ("numbers", "rmse", 3, 5000, 1),
     ("binary", "roc_auc", 20, 1000, 1),
     ("equal", "roc_auc", 30, 500, 0),
     ("binary", "accuracy", 20, 1000, 1),
@@ -32,16 +36,29 @@ SETTINGS = (
 )
 
 
-def one_run(kind, metric, n_members, n_cases, skill, seed):
-    total = n_cases + FRESH
+def draw(kind, metric, n_members, total, skill, seed):
     if kind == "equal":
         rng = np.random.default_rng(seed)
         truth = rng.integers(2, size=total)
         scores = 1 / (1 + np.exp(skill * (0.5 - truth) + rng.normal(size=(n_members, total))))
+    elif kind == "one_good":
+        scores, truth = simulated(
+            n_members, total, "numbers" if metric == "rmse" else "binary", seed
+        )
+        scores[1:] = np.roll(scores[1:], 1, axis=1)
     else:
         scores, truth = simulated(n_members, total, kind.replace("labels", "binary"), seed, skill)
-    panel = descant.Panel.from_arrays((scores > 0.5).astype(int) if kind == "labels" else scores, truth)
-    blend, fresh = descant.blend(panel.take(slice(n_cases)), metric=metric), panel.take(slice(n_cases, None))
+    return descant.Panel.from_arrays(
+        (scores > 0.5).astype(int) if kind == "labels" else scores, truth
+    )
+
+
+def one_run(kind, metric, n_members, n_cases, skill, seed):
+    panel = draw(kind, metric, n_members, n_cases + FRESH, skill, seed)
+    blend, fresh = (
+        descant.blend(panel.take(slice(n_cases)), metric=metric),
+        panel.take(slice(n_cases, None)),
+    )
     fused = compact(blend.predict_proba(fresh)) if panel.classes else blend.predict(fresh)
     single = fresh.select([blend.training.best_member]).outputs()[0]
     actual = METRICS[metric].loss(fresh.y, single) - METRICS[metric].loss(fresh.y, fused)
@@ -55,7 +72,11 @@ def coverage(options):
         reach = np.maximum(np.where(actual > estimate, high - estimate, estimate - low), 1e-12)
         needed = np.abs(actual - estimate) / reach
         widths = 1 / np.quantile(needed, [0.95, 0.9])
-        print(setting, f"covers {np.mean(needed <= 1):.1%}, width {widths[0]:.2f} ({widths[1]:.2f})", flush=True)
+        print(
+            setting,
+            f"covers {np.mean(needed <= 1):.1%}, width {widths[0]:.2f} ({widths[1]:.2f})",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

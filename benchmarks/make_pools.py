@@ -67,7 +67,9 @@ def learners(classify):
 
 def sources(data):
     paths = sorted((data / "tables").glob("*.csv.gz"))
-    paths += [data / "streams" / f"{n}.csv.gz" for n in ("elec2", "phishing", "creditcard-fraud-sample")]
+    paths += [
+        data / "streams" / f"{n}.csv.gz" for n in ("elec2", "phishing", "creditcard-fraud-sample")
+    ]
     for path in paths:
         name, table = path.name.removesuffix(".csv.gz"), pd.read_csv(path)
         y = table.pop("target").to_numpy()
@@ -83,7 +85,12 @@ def sources(data):
         [(2, 0.2, None), (2, 0.02, [0.96]), (4, 0.1, None), (3, 0.3, None), (2, 0.5, None)]
     ):
         made = datasets.make_classification(
-            5000, n_informative=8, n_classes=classes, flip_y=flip, weights=weights, random_state=seed
+            5000,
+            n_informative=8,
+            n_classes=classes,
+            flip_y=flip,
+            weights=weights,
+            random_state=seed,
         )
         yield f"sim-{seed}", *made, True
     for number, noise in ((1, 1.0), (2, 150.0), (3, 0.15)):

@@ -18,7 +18,10 @@ def peer_greedy(panel, metric, rounds=25):
     problem = {0: "regression", 2: "binary"}.get(panel.n_classes, "multiclass")
     name = "roc_auc_ovr" if (metric, problem) == ("roc_auc", "multiclass") else metric
     scorer = get_metric(_PEER_NAMES.get(name, name), problem)
-    predictions, truth = list(np.array(panel.filled(panel.prior()))), panel.y.astype(float if problem == "regression" else int)
+    predictions, truth = (
+        list(np.array(panel.filled(panel.prior()))),
+        panel.y.astype(float if problem == "regression" else int),
+    )
     return lambda: EnsembleSelection(rounds, problem, scorer).fit(predictions, truth).weights_
 
 
@@ -40,7 +43,9 @@ def simulated(n_members, n_cases, kind="binary", seed=0, skill=1.0, positives=0.
         return scores.astype(float), signal + rng.standard_normal(n_cases)
     if kind == "multiclass":
         scores = np.exp(scores, out=scores)
-        return scores / scores.sum(axis=2, keepdims=True), (signal + rng.gumbel(size=signal.shape)).argmax(1)
+        return scores / scores.sum(axis=2, keepdims=True), (
+            signal + rng.gumbel(size=signal.shape)
+        ).argmax(1)
     latent = signal + rng.logistic(size=n_cases)
     cut = np.float32(np.quantile(latent, 1 - positives))
     return 1 / (1 + np.exp(cut - scores)), (latent > cut).astype(int)
@@ -85,4 +90,8 @@ def pool_pairs(options):
 
     for path in sorted((options.pools or options.data / "pools").glob("*-oof.parquet")):
         name = path.name.removesuffix("-oof.parquet")
-        yield name, read_panel(path, "target"), read_panel(path.with_name(f"{name}-test.parquet"), "target")
+        yield (
+            name,
+            read_panel(path, "target"),
+            read_panel(path.with_name(f"{name}-test.parquet"), "target"),
+        )

@@ -1,7 +1,15 @@
 """Test scores of the default blend, beside AutoGluon's greedy selection."""
 
 import numpy as np
-from peer import arguments, geometric_mean, peer_greedy, peer_output, pool_pairs, run_parts, simulated_panel
+from peer import (
+    arguments,
+    geometric_mean,
+    peer_greedy,
+    peer_output,
+    pool_pairs,
+    run_parts,
+    simulated_panel,
+)
 
 import descant
 from descant.metrics import METRICS
@@ -64,7 +72,9 @@ def little_to_gain(options):
             panel = simulated_panel(20, n_train + 500_000, seed=seed, positives=0.001)
             parts = panel.take(slice(n_train)), panel.take(slice(n_train, None))
             ratios.append(blend_score(*parts, "log_loss")[0] / greedy_score(*parts, "log_loss")[0])
-        print(f"0.1% positives of {n_train:,}: ratio {geometric_mean(ratios):.4f}, worst {max(ratios):.4f}")
+        print(
+            f"0.1% positives of {n_train:,}: ratio {geometric_mean(ratios):.4f}, worst {max(ratios):.4f}"
+        )
 
 
 if __name__ == "__main__":

@@ -38,13 +38,19 @@ def greedy_and_blend(options):
             show(f"greedy, {what}", seconds(lambda: descant.pruning.greedy(panel, metric)), once)
             fold = np.arange(n_cases) % 5
             folds = sum(seconds(peer_greedy(panel.take(fold != k), metric), 1) for k in range(5))
-            show(f" blend, {what}", seconds(lambda: descant.blend(panel, metric=metric)), once + folds)
+            show(
+                f" blend, {what}",
+                seconds(lambda: descant.blend(panel, metric=metric)),
+                once + folds,
+            )
 
 
 def pairwise_q(options):
     for kind in ("probabilities", "labels"):
         scores, truth = simulated(1_000, 100_000)
-        panel = descant.Panel.from_arrays(scores if kind == "probabilities" else (scores > 0.5).astype("i1"), truth)
+        panel = descant.Panel.from_arrays(
+            scores if kind == "probabilities" else (scores > 0.5).astype("i1"), truth
+        )
 
         def by_blas(panel=panel):
             values = panel.values > 0.5 if panel.kind == "probabilities" else panel.values
@@ -55,7 +61,11 @@ def pairwise_q(options):
             return (a * d - b * c) / (a * d + b * c)
 
         np.testing.assert_allclose(descant.diversity.pairwise(panel, "q"), by_blas(), atol=1e-9)
-        show(f"Q from {kind}, 1,000 x 100,000", seconds(lambda: descant.diversity.pairwise(panel, "q"), 5), seconds(by_blas))
+        show(
+            f"Q from {kind}, 1,000 x 100,000",
+            seconds(lambda: descant.diversity.pairwise(panel, "q"), 5),
+            seconds(by_blas),
+        )
 
 
 def command(*words):
@@ -76,11 +86,15 @@ def scale(options):
         path = Path(folder, "panel.parquet")
         for n_cases in (1_000, 100_000, 1_000_000):
             scores, truth = simulated(200, n_cases)
-            pl.DataFrame({f"m{i}": row for i, row in enumerate(scores)} | {"y": truth}).write_parquet(path)
+            pl.DataFrame(
+                {f"m{i}": row for i, row in enumerate(scores)} | {"y": truth}
+            ).write_parquet(path)
             took, peak = command("blend", path, "--target", "y", "-o", folder)
             times.append(took)
             print(f"200 x {n_cases:,}: {took:.1f} s, peak {peak / 2**20:,.0f} MiB", flush=True)
-    print(f"peak {peak / scores.nbytes:.2f}x the predictions; 10x the cases took {times[2] / times[1]:.1f}x")
+    print(
+        f"peak {peak / scores.nbytes:.2f}x the predictions; 10x the cases took {times[2] / times[1]:.1f}x"
+    )
 
 
 def start_up(options):

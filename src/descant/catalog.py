@@ -58,14 +58,20 @@ def _pairwise(name: str, summary: str, reference: str, up: bool, **more: Any) ->
     )
 
 
-def _pruner(name: str, module: str, family: str, summary: str, reference: str, **more: Any) -> Method:
+def _pruner(
+    name: str, module: str, family: str, summary: str, reference: str, **more: Any
+) -> Method:
     return Method("pruner", name, f"pruning.{module}", summary, reference, family=family, **more)
 
 
-def _combiner(name: str, module: str, family: str, summary: str, reference: str, **more: Any) -> Method:
+def _combiner(
+    name: str, module: str, family: str, summary: str, reference: str, **more: Any
+) -> Method:
     needs_truth = more.pop("needs_truth", family != "fixed")
     path = f"fusion.{module}"
-    return Method("combiner", name, path, summary, reference, family=family, needs_truth=needs_truth, **more)
+    return Method(
+        "combiner", name, path, summary, reference, family=family, needs_truth=needs_truth, **more
+    )
 
 
 # fmt: off
@@ -177,4 +183,6 @@ def _parse(option: str, text: str, annotation: Any) -> Any:
             return {"true": True, "1": True, "": True, "false": False, "0": False}[text.lower()]
         return next((kind(text) for kind in (float, int) if kind in types), text)
     except (KeyError, ValueError):
-        raise DescantError(f"option {option} must be of type {types[0].__name__}, not {text!r}") from None
+        raise DescantError(
+            f"option {option} must be of type {types[0].__name__}, not {text!r}"
+        ) from None

@@ -14,7 +14,9 @@ def listing(items: Iterable[object], most: int = 5) -> str:
     "'a', 'b' and 5 more"
     """
     every = list(items)
-    shown = ", ".join(repr(item[:60]) if isinstance(item, str) else str(item) for item in every[:most])
+    shown = ", ".join(
+        repr(item[:60]) if isinstance(item, str) else str(item) for item in every[:most]
+    )
     return shown if len(every) <= most else f"{shown} and {len(every) - most:,} more"
 
 

@@ -1,5 +1,6 @@
 """How a panel's members differ."""
 
 from descant.diversity.pairs import pairwise, pool_mean
+from descant.diversity.residuals import error_correlation
 
-__all__ = ["pairwise", "pool_mean"]
+__all__ = ["error_correlation", "pairwise", "pool_mean"]

@@ -10,14 +10,15 @@ from numba.extending import intrinsic
 from descant.jit import in_threads, kernel
 from descant.panel import Array, Panel
 
-_CHUNK_CELLS = 1 << 19
-_TILE = 16
+_CHUNK_CELLS = 1 << 21
+_STRIPE = 64
+_WORDS = 7
 
 
 def pack(panel: Panel, flags: Callable[[Panel], Array]) -> Array:
     """(members, words) from a function that gives (members, cases) flags for any few members."""
     n_bytes = -(-panel.n_cases // 8)
-    packed = np.zeros((panel.n_members, -(-n_bytes // 8) * 8), np.uint8)
+    packed = np.zeros((panel.n_members, -(-n_bytes // (8 * _WORDS)) * 8 * _WORDS), np.uint8)
     step = max(1, _CHUNK_CELLS // panel.n_cases)
 
     def work(part: slice) -> None:
@@ -32,6 +33,9 @@ def pack(panel: Panel, flags: Callable[[Panel], Array]) -> Array:
 def right_bits(panel: Panel) -> Array:
     """Where each member gave the true class."""
     truth = panel.y
+    if panel.n_classes == 2 and not panel.has_gaps:
+        second, half = truth == 1, 0 if panel.kind == "labels" else 0.5
+        return pack(panel, lambda members: (members.values > half) == second)
     return pack(panel, lambda members: members.labels() == truth)
 
 
@@ -48,19 +52,23 @@ def totals(bits: Array, weights: Array | None) -> Array:
 
 def overlaps(left: Array, right: Array, weights: Array | None) -> Array:
     """The weight of the cases that are set in both, for each row of `left` and of `right`."""
-    shared = np.zeros((len(left), len(right)))
     if weights is not None:
-        for word in range(0, left.shape[1], 64):
+        shared = np.zeros((len(left), len(right)))
+        for word in range(0, -(-len(weights) // 64), 64):
             mass = weights[64 * word : 64 * (word + 64)]
             first, second = (unpack(bits[:, word : word + 64], len(mass)) for bits in (left, right))
             shared += (first * mass) @ second.T
         return shared
-    # Rows of a triangle differ in length, so each thread takes tiles from all over it.
-    tiles = np.random.default_rng(0).permutation(np.arange(0, len(left), _TILE))
-    symmetric = left is right
-    work = left.size * len(right)
-    in_threads(lambda part: _count(left, right, tiles[part], symmetric, shared), len(tiles), work)
-    return shared
+    counts = np.zeros((len(left), len(right)), np.int64)
+    # The stripes of a triangle differ in length, so short and long ones are dealt out in turn.
+    starts = np.arange(0, len(right), _STRIPE)
+    starts = np.column_stack([starts, starts[::-1]]).ravel()[: len(starts)]
+
+    def work(part: slice) -> None:
+        _count(left, right, starts[part], left is right, counts)
+
+    in_threads(work, len(starts), left.size * len(right))
+    return counts
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -69,14 +77,32 @@ def _popcount(context: Any, word: Any) -> Any:
 
 
 @kernel
-def _count(left: Array, right: Array, tiles: Array, symmetric: bool, shared: Array) -> None:
-    for start in tiles:
-        for j in range(start if symmetric else 0, len(right)):
-            second = right[j]
-            for i in range(start, min(start + _TILE, len(left))):
-                first, count = left[i], 0
-                for word in range(len(first)):
-                    count += _popcount(first[word] & second[word])
-                shared[i, j] = count
+def _add_three(a: Any, b: Any, c: Any) -> tuple[Any, Any]:
+    """Bit by bit, the ones and the twos of a + b + c."""
+    either = a ^ b
+    return either ^ c, (a & b) | (either & c)
+
+
+@kernel
+def _count(left: Array, right: Array, starts: Array, symmetric: bool, counts: Array) -> None:
+    """Seven words of one row meet a stripe of rows. Adding them bitwise leaves three to count."""
+    for start in starts:
+        stop = min(start + _STRIPE, len(right))
+        n_rows = stop if symmetric else len(left)
+        sums = np.zeros((n_rows, stop - start), np.int64)
+        for w in range(0, left.shape[1], _WORDS):
+            y = np.ascontiguousarray(right[start:stop, w : w + _WORDS].T)
+            for i in range(n_rows):
+                a, b, c, d = left[i, w], left[i, w + 1], left[i, w + 2], left[i, w + 3]
+                e, f, g = left[i, w + 4], left[i, w + 5], left[i, w + 6]
+                for j in range(stop - start):
+                    ones, first = _add_three(a & y[0, j], b & y[1, j], c & y[2, j])
+                    ones, second = _add_three(ones, d & y[3, j], e & y[4, j])
+                    ones, third = _add_three(ones, f & y[5, j], g & y[6, j])
+                    twos, fours = _add_three(first, second, third)
+                    sums[i, j] += _popcount(ones) + 2 * _popcount(twos) + 4 * _popcount(fours)
+        for i in range(n_rows):
+            for j in range(start, stop):
+                counts[i, j] = sums[i, j - start]
                 if symmetric:
-                    shared[j, i] = count
+                    counts[j, i] = sums[i, j - start]

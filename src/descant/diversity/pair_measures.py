@@ -1,5 +1,6 @@
 """The pairwise measures, each a function of the counts that all of them share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,10 +10,12 @@ from descant.diversity.bits import overlaps, pack, right_bits, totals
 from descant.errors import require_range
 from descant.panel import Array, Panel
 
+_TILE_CELLS = 15_000
+
 
 @dataclass(frozen=True)
 class PairCounts:
-    """For each pair (i, j), shares of the cases that both answered; NaN if there are none."""
+    """The weights of cases from which every pairwise measure follows, each counted once."""
 
     panel: Panel
 
@@ -31,83 +34,115 @@ class PairCounts:
         """The weight of the common cases where both are set, and where member i is."""
         weights = self.panel.weights
         present = self._present
-        first = totals(bits, weights)[:, None] if present is None else overlaps(bits, present, weights)
+        first = (
+            totals(bits, weights)[:, None] if present is None else overlaps(bits, present, weights)
+        )
         return overlaps(bits, bits, weights), first
 
     @cached_property
-    def table(self) -> tuple[Array, Array, Array, Array]:
-        """a: both right, b: only i right, c: only j right, d: both wrong."""
-        both, first = self._both_and_first(right_bits(self.panel))
-        only_first = first - both
-        cells = (both, only_first, only_first.T, self.common - first - only_first.T)
-        a, b, c, d = (self._share(cell) for cell in cells)
-        return a, b, c, d
+    def right(self) -> tuple[Array, Array]:
+        return self._both_and_first(right_bits(self.panel))
 
     @cached_property
     def agreement(self) -> tuple[Array, Array]:
-        """How often the two give the same label, and how often they would by chance."""
+        """The weight of equal labels, and the square of the common weight times chance agreement."""
         same = chance = np.zeros(())
         for k in range(self.panel.n_classes):
             bits = pack(self.panel, lambda members, k=k: members.labels() == k)  # type: ignore[misc]
             both, first = self._both_and_first(bits)
-            share = self._share(first)
-            same, chance = same + both, chance + share * share.T
-        return self._share(same), chance
+            same, chance = same + both, chance + first * first.T
+        return same, chance
+
+    def measure(self, formula: Callable[["Pairs"], Array]) -> Array:
+        """The formula on every pair, a few rows at a time so that its temporaries stay in cache."""
+        size = self.panel.n_members
+        matrix, step = np.empty((size, size)), max(1, _TILE_CELLS // size)
+        for start in range(0, size, step):
+            matrix[start : start + step] = formula(Pairs(self, slice(start, start + step)))
+        return matrix
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Some members i against all j, as shares of the cases that both answered; NaN if none."""
+
+    counts: PairCounts
+    rows: slice
+
+    def _own(self, matrix: Array) -> Array:
+        return matrix[self.rows] if matrix.ndim and len(matrix) > 1 else matrix
 
     def _share(self, weight: Array) -> Array:
-        share = weight / np.where(self.common > 0, self.common, np.nan)
-        if self.panel.weights is not None:  # An empty cell must be exactly 0, despite rounding.
+        common = self._own(self.counts.common)
+        share = weight * (1 / np.where(common > 0, common, np.nan))
+        if self.counts.panel.weights is not None:  # An empty cell must be 0, despite rounding.
             share[share < 1e-13] = 0
         return share
+
+    @property
+    def table(self) -> tuple[Array, ...]:
+        """a: both right, b: only i right, c: only j right, d: both wrong."""
+        both, first = self.counts.right
+        both, first, second, common = map(self._own, (both, first, first.T, self.counts.common))
+        only_second = second - both
+        return tuple(
+            map(self._share, (both, first - both, only_second, common - first - only_second))
+        )
+
+    @property
+    def agreement(self) -> tuple[Array, Array]:
+        """How often the two give the same label, and how often they would by chance."""
+        same, chance = map(self._own, self.counts.agreement)
+        return self._share(same), self._share(self._share(chance))
 
 
 def _ratio(top: Array, bottom: Array, otherwise: Array | float) -> Array:
     return np.where(bottom == 0, otherwise, top / np.where(bottom == 0, 1, bottom))
 
 
-def q(counts: PairCounts) -> Array:
+def q(pairs: Pairs) -> Array:
     """(ad - bc) / (ad + bc). Where that is 0/0: 1 for equal columns, else 0."""
-    a, b, c, d = counts.table
+    a, b, c, d = pairs.table
     return _ratio(a * d - b * c, a * d + b * c, b + c == 0)
 
 
-def correlation(counts: PairCounts) -> Array:
+def correlation(pairs: Pairs) -> Array:
     """(ad - bc) / √((a+b)(c+d)(a+c)(b+d)). Where that is 0/0: 1 for equal columns, else 0."""
-    a, b, c, d = counts.table
+    a, b, c, d = pairs.table
     return _ratio(a * d - b * c, np.sqrt(((a + b) * (c + d)) * ((a + c) * (b + d))), b + c == 0)
 
 
-def disagreement(counts: PairCounts) -> Array:
+def disagreement(pairs: Pairs) -> Array:
     """b + c."""
-    _, b, c, _ = counts.table
+    _, b, c, _ = pairs.table
     return b + c
 
 
-def double_fault(counts: PairCounts) -> Array:
+def double_fault(pairs: Pairs) -> Array:
     """d."""
-    return counts.table[3]
+    return pairs.table[3]
 
 
-def kappa(counts: PairCounts) -> Array:
+def kappa(pairs: Pairs) -> Array:
     """2(ad - bc) / ((a+b)(b+d) + (a+c)(c+d)), or 1 where that is 0/0."""
-    a, b, c, d = counts.table
+    a, b, c, d = pairs.table
     return _ratio(2 * (a * d - b * c), (a + b) * (b + d) + (a + c) * (c + d), 1)
 
 
-def label_kappa(counts: PairCounts) -> Array:
+def label_kappa(pairs: Pairs) -> Array:
     """(agreement - chance) / (1 - chance), or 1 where that is 0/0."""
-    same, chance = counts.agreement
+    same, chance = pairs.agreement
     return _ratio(same - chance, np.where(chance > 1 - 1e-13, 0, 1 - chance), 1)
 
 
-def ad(counts: PairCounts, alpha: float = 0.5) -> Array:
+def ad(pairs: Pairs, alpha: float = 0.5) -> Array:
     """alpha · a + (1 - alpha)(b + c)."""
     require_range("alpha", alpha, 0, 1)
-    a, b, c, _ = counts.table
+    a, b, c, _ = pairs.table
     return alpha * a + (1 - alpha) * (b + c)
 
 
-def concurrency(counts: PairCounts, directed: bool = False) -> Array:
+def concurrency(pairs: Pairs, directed: bool = False) -> Array:
     """a + b + c - 2d, the mean of both directions of con(i|j) = a + 2b - 2d."""
-    a, b, c, d = counts.table
+    a, b, c, d = pairs.table
     return a + (2 * b if directed else b + c) - 2 * d

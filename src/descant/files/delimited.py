@@ -54,7 +54,7 @@ def parse_text(raw: bytes, source: str, stem: str) -> Table:
 
 def from_cells(cells: pl.DataFrame, source: str, stem: str, decimal_comma: bool = False) -> Table:
     """A table from a grid of text: find the header, drop what is not data, and type the columns."""
-    cells = cells.select(pl.all().str.strip_chars().str.strip_chars('\x00').replace("", None))
+    cells = cells.select(pl.all().str.strip_chars().str.strip_chars("\x00").replace("", None))
     if any((cell or "").startswith('"') for row in cells.head(3).rows() for cell in row):
         cells = cells.select(pl.all().str.replace(r'^"(.*)"$', "$1").replace("", None))
     filled = cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
@@ -136,5 +136,7 @@ def _typed(body: pl.DataFrame, decimal_comma: bool) -> pl.DataFrame:
         else:
             whole = cells.cast(pl.Int64, strict=False)
             code = cells.str.contains(r"^(0\d+|\d{19,})$").any()
-            columns.append(cells if code else whole if whole.null_count() == values.null_count() else values)
+            columns.append(
+                cells if code else whole if whole.null_count() == values.null_count() else values
+            )
     return pl.DataFrame(columns)

@@ -58,6 +58,8 @@ def table_bytes(frame: pl.DataFrame, path: Path) -> bytes:
         return column.str.replace(_FORMULA, "'$1") if column.dtype == pl.String else column
 
     names = as_text(pl.Series(frame.columns))
-    safe = pl.DataFrame([as_text(c).alias(n) for c, n in zip(frame.get_columns(), names, strict=True)])
+    safe = pl.DataFrame(
+        [as_text(c).alias(n) for c, n in zip(frame.get_columns(), names, strict=True)]
+    )
     safe.write_csv(buffer, separator="\t" if name.removesuffix(".gz").endswith(".tsv") else ",")
     return gzip.compress(buffer.getvalue(), 4) if name.endswith(".gz") else buffer.getvalue()

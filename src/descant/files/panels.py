@@ -64,7 +64,9 @@ def expand(files: Paths) -> list[Path]:
     for given in [files] if isinstance(files, str | os.PathLike) else files:
         path = Path(given)
         if path.is_dir():
-            found = [p for p in path.iterdir() if p.suffix.lower() in _IN_FOLDERS and p.name[0] != "."]
+            found = [
+                p for p in path.iterdir() if p.suffix.lower() in _IN_FOLDERS and p.name[0] != "."
+            ]
         else:
             found = [path] if path.exists() else [Path(p) for p in glob(str(given))]  # noqa: PTH207
         if not found:

@@ -48,7 +48,9 @@ def average(panel: Panel, weights: Array, vote: bool = False) -> Average:
     """The mean with given weights, of the members whose weight is above 0."""
     kept = np.flatnonzero(weights > 0)
     members = tuple(panel.members[i] for i in kept)
-    return Average(members=members, weights=weights[kept] / weights.sum(), prior=panel.prior(), vote=vote)
+    return Average(
+        members=members, weights=weights[kept] / weights.sum(), prior=panel.prior(), vote=vote
+    )
 
 
 def mean(panel: Panel) -> Average:

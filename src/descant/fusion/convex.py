@@ -28,7 +28,10 @@ def likeliest_mixture(panel: Panel) -> tuple[Array, float]:
     """The weights of the mean with the least log loss, and that loss summed over the cases."""
     prior, total = panel.prior(), panel.case_weights.sum()
     parts = [
-        (true_class_probability(b.y, b.filled(prior), panel.n_classes == 2) + _FLOOR, b.case_weights)
+        (
+            true_class_probability(b.y, b.filled(prior), panel.n_classes == 2) + _FLOOR,
+            b.case_weights,
+        )
         for _, b in panel.blocks()
     ]
 

@@ -4,13 +4,15 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from descant.fusion.averaging import tally
 from descant.fusion.fitted import softmax
 from descant.fusion.newton import minimise
-from descant.jit import one_blas_thread
+from descant.jit import kernel, one_blas_thread
 from descant.metrics.definitions import true_class_probability
 from descant.panel import Array, Panel
 
 #: From a block to float32 (features, cases, classes), or (features, cases) as log-odds.
+#: Or to integer (features, cases) votes, each standing for a one-hot row; -1 is no vote.
 Features = Callable[[Panel], Array]
 
 _CACHED_CELLS = 1 << 24
@@ -19,6 +21,8 @@ _BIAS_PENALTY = 1.5
 
 
 def logits(features: Array, weights: Array, bias: Array) -> Array:
+    if features.dtype.kind == "i":
+        return tally(features, weights, len(bias)) + bias
     return np.tensordot(weights.astype(np.float32), features, 1) + bias
 
 
@@ -29,8 +33,12 @@ def fit_multinomial(
     n_weights, n_biases = len(start), 1 if panel.n_classes == 2 else panel.n_classes
     point = np.r_[start, np.zeros(n_biases)]
     if panel.n_cases > _SUBSAMPLE_ABOVE:  # Most of the way can be covered on a tenth of the cases.
-        point = np.concatenate(fit_multinomial(panel.take(slice(0, None, 10)), features, start, penalty)[:2])
-    ridge = np.r_[np.full(n_weights, penalty), np.full(n_biases, _BIAS_PENALTY / (1 + (n_biases == 1)))]
+        point = np.concatenate(
+            fit_multinomial(panel.take(slice(0, None, 10)), features, start, penalty)[:2]
+        )
+    ridge = np.r_[
+        np.full(n_weights, penalty), np.full(n_biases, _BIAS_PENALTY / (1 + (n_biases == 1)))
+    ]
 
     def computed() -> Iterable[tuple[Array, Array, Array]]:
         return ((features(block), block.y, block.case_weights) for _, block in panel.blocks())
@@ -71,15 +79,54 @@ def _binary_slopes(
 def _multiclass_slopes(
     values: Array, working: Array, output: Array, truth: Array, counts: Array
 ) -> tuple[Array, Array]:
-    output = np.maximum(output, 1e-12)  # Subnormal floats would slow the products badly.
-    mass = (output * counts[:, None]).astype(np.float32)
+    output = np.maximum(output, 1e-12).astype(np.float32)  # Subnormal floats are very slow.
+    mass = output * counts[:, None].astype(np.float32)
     residual = mass.copy()
     residual[np.arange(len(truth)), truth] -= counts
-    gradient = np.r_[values.reshape(len(values), -1) @ residual.ravel(), residual.sum(axis=0, dtype=float)]
+    terms = _vote_terms if values.dtype.kind == "i" else _dense_terms
+    gradient, square, cross = terms(values, working, output, mass, residual)
+    biases = np.diag(mass.sum(axis=0, dtype=float)) - mass.T @ output
+    return np.r_[gradient, residual.sum(axis=0, dtype=float)], np.block(
+        [[square, cross], [cross.T, biases]]
+    )
+
+
+def _dense_terms(
+    values: Array, working: Array, output: Array, mass: Array, residual: Array
+) -> tuple[Array, Array, Array]:
+    """The weights' gradient, their Hessian, and its cross terms with the biases."""
     centred, root = values[working], np.sqrt(mass)
-    centred -= np.einsum("fnk,nk->fn", centred, output.astype(np.float32))[:, :, None]
+    centred -= np.einsum("fnk,nk->fn", centred, output)[:, :, None]
     centred *= root
     flat = centred.reshape(len(working), mass.size)
-    cross = np.einsum("fnk,nk->fk", centred, root)
-    biases = np.diag(mass.sum(axis=0, dtype=float)) - mass.T @ output
-    return gradient, np.block([[flat @ flat.T, cross], [cross.T, biases]])
+    return (
+        values.reshape(len(values), -1) @ residual.ravel(),
+        flat @ flat.T,
+        np.einsum("fnk,nk->fk", centred, root),
+    )
+
+
+@kernel
+def _vote_terms(
+    votes: Array, working: Array, output: Array, mass: Array, residual: Array
+) -> tuple[Array, Array, Array]:
+    """As `_dense_terms`, without writing out the one-hot rows."""
+    size = len(working)
+    gradient, square = np.zeros(len(votes)), np.zeros((size, size))
+    cross, said, chance = np.zeros((size, mass.shape[1])), np.empty(size, np.int64), np.empty(size)
+    for case in range(votes.shape[1]):
+        for member in range(len(votes)):
+            if votes[member, case] >= 0:
+                gradient[member] += residual[case, votes[member, case]]
+        for i in range(size):
+            said[i] = votes[working[i], case]
+            chance[i] = output[case, said[i]] if said[i] >= 0 else 0
+        for i in range(size):
+            if said[i] >= 0:
+                own = mass[case, said[i]]
+                for j in range(size):
+                    square[i, j] += own * ((said[i] == said[j]) - chance[j])
+                cross[i, said[i]] += own
+                for k in range(mass.shape[1]):
+                    cross[i, k] -= own * output[case, k]
+    return gradient, square, cross

@@ -26,7 +26,9 @@ def minimise(derivatives: Derivatives, start: Array, n_bounded: int) -> Array:
     loss, gradient, hessian = derivatives(point, working)
     for _ in range(_MOST_STEPS):
         target = point.copy()
-        target[working] = _quadratic_minimum(hessian, gradient[working], point[working], bounded[working])
+        target[working] = _quadratic_minimum(
+            hessian, gradient[working], point[working], bounded[working]
+        )
         step = target - point
         promised = -gradient @ step
         outside = np.ones(len(point), dtype=bool)

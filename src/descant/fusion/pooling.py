@@ -163,5 +163,5 @@ def _log_features(block: Panel, floors: Array, prior: Array) -> Array:
 
 
 def _vote_features(block: Panel) -> Array:
-    table = np.eye(block.n_classes + 1, block.n_classes, dtype=np.float32)
-    return (table[:, 1] - table[:, 0] if block.n_classes == 2 else table)[block.labels()]
+    labels = block.labels()
+    return np.array([-1, 1, 0], np.float32)[labels] if block.n_classes == 2 else labels

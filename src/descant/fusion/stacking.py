@@ -41,7 +41,9 @@ class _Sums:
 
     @staticmethod
     def of(panel: Panel, centre: float) -> "_Sums":
-        return _Sums(error_gram(panel, np.stack([panel.y - centre, np.ones(panel.n_cases)])), centre)
+        return _Sums(
+            error_gram(panel, np.stack([panel.y - centre, np.ones(panel.n_cases)])), centre
+        )
 
     def select(self, members: Array) -> "_Sums":
         rows = np.r_[members, -2, -1]
@@ -72,7 +74,10 @@ class _Sums:
 
 
 def ridge(
-    panel: Panel, metric: MetricLike = None, penalty: float | None = None, max_members: int | None = None
+    panel: Panel,
+    metric: MetricLike = None,
+    penalty: float | None = None,
+    max_members: int | None = None,
 ) -> Linear:
     """Stacked regression (Breiman 1996) with signed weights and an intercept.
 
@@ -81,7 +86,7 @@ def ridge(
     penalty is 2.5 per member; with groups or times, cross-validation may raise it. For "mae" the
     cases are reweighted to minimise absolute error.
 
-    >>> truth = np.linspace(0, 10, 500)
+    >>> truth = np.linspace(0, 10, 5000)
     >>> panel = Panel.from_arrays([0.5 * truth + 1], truth)
     >>> float(ridge(panel).weights[0].round(1))
     2.0
@@ -131,7 +136,11 @@ def _fit(panel: Panel, penalty: float, max_members: int | None) -> Linear:
             break
         fewer = np.sort(kept[np.argsort(worth, kind="stable")[max(1, spare // 6) :]])
         # The members that are left must fill each other's gaps.
-        trial = _Sums.of(panel.select(fewer), prior[0]) if panel.has_gaps else sums.select(np.searchsorted(kept, fewer))
+        trial = (
+            _Sums.of(panel.select(fewer), prior[0])
+            if panel.has_gaps
+            else sums.select(np.searchsorted(kept, fewer))
+        )
         solved = trial.solve(penalty)
         if panel.has_gaps and forced <= 0:
             before, after = sums.squared_error(weights, offset), trial.squared_error(*solved[:2])

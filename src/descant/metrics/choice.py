@@ -30,7 +30,9 @@ MetricLike = str | Metric | Custom | Callable[..., float] | ArrayLike | None
 
 
 def custom(
-    function: Callable[..., float], greater_is_better: bool | None = None, reads: Reads | None = None
+    function: Callable[..., float],
+    greater_is_better: bool | None = None,
+    reads: Reads | None = None,
 ) -> Custom:
     """A metric from `function(y_true, y_pred[, sample_weight])`, as in scikit-learn.
 
@@ -77,7 +79,9 @@ def resolve(metric: MetricLike, panel: Panel) -> Metric:
     else:
         chosen = cost(metric)
     if (chosen.reads == "numbers") != (panel.kind == "numbers"):
-        fitting = [m.name for m in METRICS.values() if (m.reads == "numbers") == (panel.kind == "numbers")]
+        fitting = [
+            m.name for m in METRICS.values() if (m.reads == "numbers") == (panel.kind == "numbers")
+        ]
         raise DescantError(
             f"the metric {chosen.name!r} does not apply to {panel.kind}. "
             f"Choose from {', '.join(fitting)}, or change --task"
@@ -105,24 +109,37 @@ def _named(text: str) -> Metric:
 
 def _from_function(given: Custom, panel: Panel) -> Metric:
     name = getattr(given.function, "__name__", "custom")
-    if panel.weights is not None and "sample_weight" not in inspect.signature(given.function).parameters:
-        raise DescantError(f"the metric {name!r} takes no sample_weight, but the cases have weights")
+    if (
+        panel.weights is not None
+        and "sample_weight" not in inspect.signature(given.function).parameters
+    ):
+        raise DescantError(
+            f"the metric {name!r} takes no sample_weight, but the cases have weights"
+        )
 
     def formula_for(reads: Reads) -> Callable[[Array, Array, Array | None], float]:
         def formula(truth: Array, output: Array, weights: Array | None) -> float:
             extra: dict[str, Any] = {} if weights is None else {"sample_weight": weights}
             y_true = truth if reads == "numbers" else panel.decode(truth)
-            return float(given.function(y_true, panel.decode(output) if reads == "decisions" else output, **extra))
+            return float(
+                given.function(
+                    y_true, panel.decode(output) if reads == "decisions" else output, **extra
+                )
+            )
 
         return formula
 
-    truth = panel.y[np.r_[np.unique(panel.y, return_index=True)[1][:1000], : min(panel.n_cases, 200)]]
+    truth = panel.y[
+        np.r_[np.unique(panel.y, return_index=True)[1][:1000], : min(panel.n_cases, 200)]
+    ]
     trials: dict[Reads, tuple[Array, Array]]
     if panel.kind == "numbers":
         trials = {"numbers": (truth, truth + 1 + np.abs(truth[::-1]))}
     else:
         wrong = (truth + 1) % panel.n_classes
-        right_soft, wrong_soft = (smoothed_one_hot(t, panel.n_classes).astype(float) for t in (truth, wrong))
+        right_soft, wrong_soft = (
+            smoothed_one_hot(t, panel.n_classes).astype(float) for t in (truth, wrong)
+        )
         trials = {"probabilities": (right_soft, wrong_soft), "decisions": (truth, wrong)}
     failure = "it scores right and wrong predictions alike"
     for reads, outputs in trials.items():

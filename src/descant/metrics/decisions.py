@@ -59,5 +59,7 @@ def fit_decision(
         losses = -hits / np.maximum(hits + alarms + hits[-1], 1e-300)
     else:
         thresholds = np.r_[0.5, thresholds[np.unique(np.linspace(0, len(scores), 25).astype(int))]]
-        losses = np.array([metric.loss(truth, Decision(threshold=t)(output), weights) for t in thresholds])
+        losses = np.array(
+            [metric.loss(truth, Decision(threshold=t)(output), weights) for t in thresholds]
+        )
     return Decision(threshold=float(thresholds[losses.argmin()]))

@@ -91,7 +91,9 @@ def _squared_error(truth: Array, output: Array) -> Array:
     return np.square(output - (truth[:, None] == np.arange(output.shape[1]))).sum(axis=1)
 
 
-def class_counts(truth: Array, decisions: Array, weights: Array | None) -> tuple[Array, Array, Array]:
+def class_counts(
+    truth: Array, decisions: Array, weights: Array | None
+) -> tuple[Array, Array, Array]:
     """For each class: the hits, the cases that are of it, and the cases that are called it."""
     size = max(2, truth.max() + 1, decisions.max() + 1)
     right = truth == decisions
@@ -116,7 +118,9 @@ def macro_f1(truth: Array, decisions: Array, weights: Array | None) -> float:
 
 
 def _share(name: str, reads: Reads, formula: Formula, ranks: bool = False) -> Metric:
-    return Metric(name, reads, True, formula=formula, ranks=ranks, bounds=(0, 1), needs_threshold=not ranks)
+    return Metric(
+        name, reads, True, formula=formula, ranks=ranks, bounds=(0, 1), needs_threshold=not ranks
+    )
 
 
 METRICS = {

@@ -37,7 +37,7 @@ def _ordered_pairs(keys: Array) -> Array:
     pairs = np.empty(len(keys))
     for row in range(len(keys)):
         line = keys[row]
-        positives, ranks, ties = 0, 0, 0
+        positives, ranks, ties = np.int64(0), np.int64(0), 0
         for i in range(len(line)):
             bit = np.int64(line[i]) & 1
             positives += bit
@@ -59,7 +59,9 @@ def _auc(positive: Array, scores: Array, weights: Array | None) -> float:
     if weights is None and scores.min() >= 0:
         return float(auc_of_rows(np.array(scores[None]), positive)[0])
     _, positives, negatives = tie_groups(scores, positive, weights)
-    return float(negatives @ (positives.cumsum() - positives / 2) / (positives.sum() * negatives.sum()))
+    return float(
+        negatives @ (positives.cumsum() - positives / 2) / (positives.sum() * negatives.sum())
+    )
 
 
 def _precision_area(positive: Array, scores: Array, weights: Array | None) -> float:
@@ -69,7 +71,10 @@ def _precision_area(positive: Array, scores: Array, weights: Array | None) -> fl
 
 
 def _against_the_rest(
-    area: Callable[[Array, Array, Array | None], float], truth: Array, output: Array, weights: Array | None
+    area: Callable[[Array, Array, Array | None], float],
+    truth: Array,
+    output: Array,
+    weights: Array | None,
 ) -> float:
     seen = np.flatnonzero(np.bincount(truth, weights))
     if len(seen) < 2:

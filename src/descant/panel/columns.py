@@ -59,7 +59,9 @@ def as_series(values: Any, what: str) -> pl.Series:
         if array.ndim == 2 and array.shape[1] == 1:
             array = array[:, 0]
         if array.ndim != 1:
-            raise DescantError(f"{what} must have one value per case, but its shape is {array.shape}")
+            raise DescantError(
+                f"{what} must have one value per case, but its shape is {array.shape}"
+            )
         if array.dtype == object:
             items = [v.item() if isinstance(v, np.generic) else v for v in array]
             values = pl.Series([None if v != v else v for v in items], strict=False)
@@ -95,7 +97,9 @@ def profile(column: pl.Series) -> Profile:
         array = values.to_numpy()
         low, high = float(array.min()), float(array.max())
         parts = (array[:64], array) if values.dtype.is_float() else ()
-        if not np.isfinite([low, high]).all() or any((part != np.rint(part)).any() for part in parts):
+        if not np.isfinite([low, high]).all() or any(
+            (part != np.rint(part)).any() for part in parts
+        ):
             return Profile("real", len(values), low, high)
     tally = values.alias("value").value_counts()
     counts = dict(tally.sort("value").iter_rows()) if len(tally) <= 10 * MAX_CLASSES else {}

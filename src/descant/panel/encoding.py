@@ -67,7 +67,9 @@ def infer_schema(
     width = max((m.width for m in members if m.profile is None and not m.classes), default=0)
     if any(column.form == "real" for column in columns.values()):
         width = max(width, 2)
-    if len(index.classes) < width and all(label in ClassIndex(range(width)) for label in index.classes):
+    if len(index.classes) < width and all(
+        label in ClassIndex(range(width)) for label in index.classes
+    ):
         for number in range(width):
             index.add(like(number, example))
     voters = [name for name, column in columns.items() if _gives_labels(column, index)]
@@ -80,7 +82,7 @@ def infer_schema(
     if len(index.classes) == 1 and all(label in ClassIndex([0, 1]) for label in index.classes):
         index.add(like(int(0 in index), index.classes[0]))
     classes = ordered(index.classes, positive)
-    if len(classes) < 2:
+    if len(classes) < (1 if truth is None else 2):
         raise DescantError(
             f"the truth has one class only, {listing(classes)}, and nothing names another. "
             "Add cases of the other classes"
@@ -259,7 +261,9 @@ def conform(panel: Panel, schema: Schema, allow_missing: bool = False) -> Panel:
     if not missing and (panel.kind, panel.classes) == (schema.kind, schema.classes):
         return replace(panel.select(schema.members), truth=None, schema=schema)
     members = [
-        _decoded(panel.select([name]), schema) if name in given else absent_member(name, panel.n_cases)
+        _decoded(panel.select([name]), schema)
+        if name in given
+        else absent_member(name, panel.n_cases)
         for name in schema.members
     ]
     return replace(encode(schema, members, panel.n_cases, None, {}, []), ids=panel.ids)

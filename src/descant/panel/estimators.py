@@ -36,7 +36,9 @@ def from_estimators(models: Any, X: Any, y: Any = None, *, cv: Any = None, **opt
             members, fold = _out_of_fold(named, X, y, cv, classify, options)
             held = np.flatnonzero(fold >= 0)
             n_cases, y = len(held), rows_of(y, held)
-            options |= {k: rows_of(options[k], held) for k in _PER_CASE if options.get(k) is not None}
+            options |= {
+                k: rows_of(options[k], held) for k in _PER_CASE if options.get(k) is not None
+            }
             if len(held) < len(fold) and options.get("times") is None:
                 options["times"] = fold[held]  # A splitter that trains on the past only.
     options.setdefault("task", "classification" if classify else "regression")
@@ -55,7 +57,9 @@ def _named(models: Any) -> dict[str, Any]:
     if isinstance(models, Mapping):
         return {str(name): model for name, model in models.items()}
     if not isinstance(models, list | tuple):
-        raise DescantError("models must be a list, a mapping, or a fitted bagging ensemble or forest")
+        raise DescantError(
+            "models must be a list, a mapping, or a fitted bagging ensemble or forest"
+        )
     if all(isinstance(model, tuple) for model in models):
         return _named(dict(models))
     kinds = [type(m[-1] if isinstance(m, Pipeline) else m).__name__ for m in models]

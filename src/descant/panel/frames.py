@@ -123,7 +123,9 @@ def from_tables_like(
             missing.append(name)
         elif len(offered[key]) > 1:
             raise DescantError(f"two files hold member {name!r}: pass only the one to predict from")
-        members.append(absent_member(name, height) if key is None else replace(offered[key][0], name=name))
+        members.append(
+            absent_member(name, height) if key is None else replace(offered[key][0], name=name)
+        )
     # In a long table a member with no rows simply gave no answers.
     excused = allow_missing or any(sheet.declared for sheet in sheets)
     if missing and (not excused or len(missing) == len(members)):
@@ -163,7 +165,9 @@ def _file_member(table: Table, found: list[RawMember], name: str, schema: Schema
 def _only_column(table: Table) -> str:
     names = [name for name in table.names if role_by_name(table, name) is None]
     if len(names) != 1:
-        raise DescantError(f"name the truth's column in {table.source} with --target: {listing(names)}")
+        raise DescantError(
+            f"name the truth's column in {table.source} with --target: {listing(names)}"
+        )
     return names[0]
 
 
@@ -174,7 +178,9 @@ def _without(tables: list[Table], ignore: Sequence[str]) -> list[Table]:
 
         def stays(name: str, wanted: str = wanted) -> bool:
             text = folded(name)
-            return not (text == wanted or text.startswith(f"{wanted}:") or fnmatchcase(text, wanted))
+            return not (
+                text == wanted or text.startswith(f"{wanted}:") or fnmatchcase(text, wanted)
+            )
 
         if all(stays(name) for table in tables for name in table.names):
             raise no_such_column(pattern, "--ignore", tables)
@@ -183,7 +189,11 @@ def _without(tables: list[Table], ignore: Sequence[str]) -> list[Table]:
 
 
 def _aligned(
-    tables: Sequence[Table], options: Options, has_truth: bool, notes: list[str], target: str | None = None
+    tables: Sequence[Table],
+    options: Options,
+    has_truth: bool,
+    notes: list[str],
+    target: str | None = None,
 ) -> list[_Sheet]:
     for option, name in options.named().items():
         if option != "id" and all(table.find(name) is None for table in tables):
@@ -298,10 +308,14 @@ def _members(
             elif (role := role_by_content(table, columns[0])) and role not in found:
                 found[role] = table[columns[0]]
             else:
-                refused[objection].append(member.name if len(sheets) == 1 else f"{table.stem}/{member.name}")
+                refused[objection].append(
+                    member.name if len(sheets) == 1 else f"{table.stem}/{member.name}"
+                )
         holds_truth = len(sheets) == 1 and truth is not None and options.target is not None
         alone = len(passed) == 1 and not sheet.declared
-        own_file = alone and not (holds_truth and table.find(options.target) not in (None, passed[0].name))
+        own_file = alone and not (
+            holds_truth and table.find(options.target) not in (None, passed[0].name)
+        )
         kept += [(member, table, own_file or not member.name) for member in passed]
     reasons = [f"Left out {listing(names)}: {why}." for why, names in refused.items()]
     if not kept:

@@ -62,7 +62,9 @@ def join(
             _check_covers(tables[0], keys[0], table, key)
         elif len(key) > len(keys[0]):
             notes.append(f"{len(key) - len(keys[0]):,} rows of {table.source} have no predictions.")
-        joined.append(table.take(keys[0].replace_strict(key, pl.int_range(len(key), eager=True)).to_numpy()))
+        joined.append(
+            table.take(keys[0].replace_strict(key, pl.int_range(len(key), eager=True)).to_numpy())
+        )
     notes.append(f"The files are joined on {ids[0]!r}.")
     return joined
 

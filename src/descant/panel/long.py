@@ -23,7 +23,10 @@ def _prediction_columns(table: Table) -> list[str]:
 
 def widen(table: Table, id_name: str | None, required: set[str]) -> tuple[Table, list[str]]:
     """The wide table and its members' columns. Other columns carry over if fixed within a case."""
-    case, member = table.find(id_name) or table.find("case") or table.find("id"), table.find("member")
+    case, member = (
+        table.find(id_name) or table.find("case") or table.find("id"),
+        table.find("member"),
+    )
     if case is None or member is None:
         raise DescantError(f"{table.source} has members in rows but no 'case' column: pass --id")
     (cases, case_of), (members, member_of) = _codes(table, case), _codes(table, member)

@@ -18,7 +18,10 @@ _DAYS = (
 _CLOCKS = ("", " %H:%M", " %H:%M:%S%.f", "T%H:%M", "T%H:%M:%S%.f", " %I:%M %p", " %I:%M:%S %p")
 _ZONED = ("%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%d %H:%M:%S%.f%#z")
 _FORMATS = (*(day + clock for day in _DAYS for clock in _CLOCKS), *_ZONED, "%Y-%m")
-_DATE_LIKE = r"^(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{4}-\d\d$|\d{1,2}[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Za-z]{3,9} \d{1,2}, \d{4})"
+_DATE_LIKE = (
+    r"^(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{4}-\d\d$"
+    r"|\d{1,2}[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Za-z]{3,9} \d{1,2}, \d{4})"
+)
 
 
 def looks_like_dates(column: pl.Series) -> bool:
@@ -40,7 +43,9 @@ def as_times(column: pl.Series, what: str) -> Array:
 
 def _parse_dates(column: pl.Series, what: str) -> pl.Series:
     def read(values: pl.Series, spelling: str) -> pl.Series:
-        return values.str.to_datetime(spelling, strict=False, time_unit="us").cast(pl.Datetime("us"))
+        return values.str.to_datetime(spelling, strict=False, time_unit="us").cast(
+            pl.Datetime("us")
+        )
 
     first = column.drop_nulls().head(1)
     readings = [read(column, f) for f in _FORMATS if not read(first, f).null_count()]

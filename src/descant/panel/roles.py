@@ -15,8 +15,12 @@ from descant.panel.type import Label
 Role = Literal["index", "id", "fold", "time", "group", "weight"]
 
 _NAMES: dict[Role, re.Pattern[str]] = {
-    "index": re.compile(r"|unnamed: ?\d+|_*index(_level_\d+__)?|idx|row_?(names?|num(ber)?)?|level_0"),
-    "fold": re.compile(r"((cv|k|test|val|oof)[_ -]?)?folds?([_ -]?(id|idx|no|num(ber)?))?|cv|split"),
+    "index": re.compile(
+        r"|unnamed: ?\d+|_*index(_level_\d+__)?|idx|row_?(names?|num(ber)?)?|level_0"
+    ),
+    "fold": re.compile(
+        r"((cv|k|test|val|oof)[_ -]?)?folds?([_ -]?(id|idx|no|num(ber)?))?|cv|split"
+    ),
     "time": re.compile(r"(.*[_ ])?(date|time|timestamp|datetime)|ds|ts"),
     "group": re.compile(r"(group|series|subject|patient|user|customer|store|site|session)s?"),
     "weight": re.compile(r"((sample|case|row)[_ ]?)?weights?"),

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, cast, get_args
 
 import polars as pl
 
@@ -22,7 +22,9 @@ def mostly_numbers(column: pl.Series) -> bool:
     """Whether a text column looks like numbers with some cells spoiled."""
     text = column.drop_nulls()
     text = text.filter(~text.is_in(MISSING_WORDS))
-    like_numbers = text.str.contains(_NUMBER_LIKE) | text.cast(pl.Float64, strict=False).is_not_null()
+    like_numbers = (
+        text.str.contains(_NUMBER_LIKE) | text.cast(pl.Float64, strict=False).is_not_null()
+    )
     return 2 * like_numbers.sum() > len(text)
 
 
@@ -30,8 +32,8 @@ def choose_task(
     truth: pl.Series | None, seen: Profile | None, members: Sequence[RawMember], task: str | None
 ) -> tuple[Task, str]:
     """The task, and why it was chosen."""
-    if task == "classification" or task == "regression":
-        return task, "as asked"
+    if task in get_args(Task):
+        return cast(Task, task), "as asked"
     if task is not None:
         raise DescantError(f"--task must be 'classification' or 'regression', not {task!r}")
     columns = [m.profile for m in members if m.profile and m.profile.filled]
@@ -50,7 +52,10 @@ def choose_task(
         return "classification", "the truth is text"
     distinct = seen.distinct if seen.form == "whole" else truth.drop_nulls().n_unique()
     if distinct == 2 or (distinct == 1 and seen.form == "whole" and seen.within_unit):
-        return "classification", "the truth has two values" if distinct == 2 else "the truth is 0 or 1"
+        return (
+            "classification",
+            "the truth has two values" if distinct == 2 else "the truth is 0 or 1",
+        )
     if seen.form == "real":
         return "regression", "the truth is real-valued"
     if real:

@@ -226,7 +226,9 @@ class Panel:
 
     def outputs(self) -> Array:
         """`values`, with labels as smoothed one-hot probabilities. NaN marks an absent member."""
-        return smoothed_one_hot(self.values, self.n_classes) if self.kind == "labels" else self.values
+        return (
+            smoothed_one_hot(self.values, self.n_classes) if self.kind == "labels" else self.values
+        )
 
     def probabilities(self) -> Array:
         """(members, cases, classes), for any number of classes."""
@@ -262,7 +264,9 @@ class Panel:
             self,
             schema=self.schema.select([self.members[i] for i in index]),
             _member_gaps=self._member_gaps[index],
-            _member_index=np.asarray(index) if self._member_index is None else self._member_index[index],
+            _member_index=np.asarray(index)
+            if self._member_index is None
+            else self._member_index[index],
         )
 
     def take(self, cases: slice | Sequence[int] | Array) -> Panel:
@@ -285,10 +289,12 @@ class Panel:
             return self
         return self.take(answered(self.truth))
 
-    def blocks(self, multiple: int = 1) -> Iterator[tuple[slice, Panel]]:
+    def blocks(self) -> Iterator[tuple[slice, Panel]]:
         """Runs of cases small enough to expand in memory, each with its place in this panel."""
-        width = self.n_members * (1 if self._store.ndim == 2 and self.n_classes <= 2 else self.n_classes)
-        size = -(-max(_BLOCK_CELLS // width, 64) // multiple) * multiple
+        # Labels are seldom expanded for all members at once, and then only to float32.
+        columns = -(-self.n_classes // 16) if self.kind == "labels" else self._store[0, 0].size
+        width = self.n_members * columns
+        size = max(_BLOCK_CELLS // max(width, self.n_classes), 64)
         if size >= self.n_cases:
             yield slice(0, self.n_cases), self
             return

@@ -25,7 +25,9 @@ def backward(panel: Panel, metric: MetricLike = None, max_members: int | None = 
     limit = accept("backward", panel, max_members)
     chosen = resolve(metric, panel)
     removed, losses = _removals(panel, chosen)
-    return after_removals(panel, removed, losses, chosen.sign, smallest_best(losses, panel.n_members - limit))
+    return after_removals(
+        panel, removed, losses, chosen.sign, smallest_best(losses, panel.n_members - limit)
+    )
 
 
 def _removals(panel: Panel, metric: Metric) -> tuple[list[int], list[float]]:
@@ -35,7 +37,9 @@ def _removals(panel: Panel, metric: Metric) -> tuple[list[int], list[float]]:
     while len(left := np.flatnonzero(ensemble.counts)) > 1:
         trial = ensemble.losses(left, -1)
         many = len(left) > _ONE_AT_A_TIME
-        for place in np.argsort(trial, kind="stable")[: len(left) // 10] if many else [first_lowest(trial)]:
+        for place in (
+            np.argsort(trial, kind="stable")[: len(left) // 10] if many else [first_lowest(trial)]
+        ):
             ensemble.update(left[place], -1)
             removed.append(int(left[place]))
             losses.append(ensemble.loss() if many else float(trial[place]))
@@ -48,12 +52,19 @@ def smallest_best(losses: Sequence[float], fewest_removals: int) -> int:
 
 
 def after_removals(
-    panel: Panel, removed: Sequence[int], losses: Sequence[float], sign: int, count: int, by_vote: bool = False
+    panel: Panel,
+    removed: Sequence[int],
+    losses: Sequence[float],
+    sign: int,
+    count: int,
+    by_vote: bool = False,
 ) -> Selection:
     """What is left after the first `count` removals."""
     steps = zip(removed, losses[1:], strict=True)
     path = (Step(panel.members[i], False, sign * loss) for i, loss in steps)
-    return Selection.of(panel, np.setdiff1d(np.arange(panel.n_members), removed[:count]), path, by_vote)
+    return Selection.of(
+        panel, np.setdiff1d(np.arange(panel.n_members), removed[:count]), path, by_vote
+    )
 
 
 def shrunk(

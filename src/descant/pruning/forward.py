@@ -15,7 +15,8 @@ def greedy(
     """Add, with replacement, the member that most improves the mean (Caruana et al. 2004).
 
     The best prefix is kept, and a member's weight is its share of the picks. Once `max_members`
-    distinct members are in, only they can be picked again.
+    distinct members are in, only they can be picked again. A tie goes to the first member; but
+    one more hard vote often changes nothing, so on labels it goes to the least picked, then the best.
 
     >>> panel = Panel.from_arrays({"high": [2.5, 3.5, 4.5], "low": [0.5, 1.5, 2.5]}, [1, 2, 3])
     >>> chosen = greedy(panel, rounds=4)
@@ -27,7 +28,10 @@ def greedy(
     ensemble = running_mean(panel, resolve(metric, panel))
     candidates = np.arange(panel.n_members)
     picks, losses = [], []
+    alone = ensemble.losses(candidates) if panel.kind == "labels" else None
     for _ in range(rounds):
+        if alone is not None:
+            candidates = candidates[np.lexsort((alone[candidates], ensemble.counts[candidates]))]
         trial = ensemble.losses(candidates)
         best = first_lowest(trial)
         picks.append(candidates[best])
@@ -36,5 +40,7 @@ def greedy(
         if np.count_nonzero(ensemble.counts) == limit:
             candidates = np.flatnonzero(ensemble.counts)
     sign = ensemble.metric.sign
-    path = (Step(panel.members[i], True, sign * loss) for i, loss in zip(picks, losses, strict=True))
+    path = (
+        Step(panel.members[i], True, sign * loss) for i, loss in zip(picks, losses, strict=True)
+    )
     return Selection.of(panel, picks[: first_lowest(losses) + 1], path)

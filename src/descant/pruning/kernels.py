@@ -37,7 +37,9 @@ def summed_logs(rows: Array, candidates: Array, sign: float, total: Array, floor
 
 
 @kernel
-def summed_distances(rows: Array, candidates: Array, sign: float, total: Array, weights: Array) -> Array:
+def summed_distances(
+    rows: Array, candidates: Array, sign: float, total: Array, weights: Array
+) -> Array:
     sums = np.empty(len(candidates))
     for c, member in enumerate(candidates):
         row, distance = rows[member], 0.0
@@ -58,7 +60,9 @@ def sums(rows: Array, candidates: Array, sign: float, total: Array) -> Array:
 
 
 @kernel
-def hits_of_two(rows: Array, candidates: Array, sign: np.float32, needed: Array, truth: Array) -> Array:
+def hits_of_two(
+    rows: Array, candidates: Array, sign: np.float32, needed: Array, truth: Array
+) -> Array:
     """`needed` is how far each case's total is from answering the second class."""
     hits = np.empty(len(candidates))
     for c, member in enumerate(candidates):
@@ -71,7 +75,13 @@ def hits_of_two(rows: Array, candidates: Array, sign: np.float32, needed: Array,
 
 @kernel
 def hits_of_many(
-    rows: Array, candidates: Array, sign: float, total: Array, truth: Array, cases: Array, tie: float
+    rows: Array,
+    candidates: Array,
+    sign: float,
+    total: Array,
+    truth: Array,
+    cases: Array,
+    tie: float,
 ) -> Array:
     hits = np.zeros(len(candidates))
     for c, member in enumerate(candidates):

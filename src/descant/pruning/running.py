@@ -129,14 +129,20 @@ class _LogLoss(_Summed):
 class _AbsoluteError(_Summed):
     def _score(self, candidates: Array, sign: float, size: float) -> Array:
         offset, weights = self._total - size * self.panel.y, self.panel.case_weights
-        return kernels.summed_distances(self._rows, candidates, sign, offset, weights) / size / weights.sum()
+        return (
+            kernels.summed_distances(self._rows, candidates, sign, offset, weights)
+            / size
+            / weights.sum()
+        )
 
 
 class _Auc(_Summed):
     def _score(self, candidates: Array, sign: float, size: float) -> Array:
         positive, step = self.panel.y == 1, max(1, (1 << 17) // self.panel.n_cases)
         areas = [
-            auc_of_rows(kernels.sums(self._rows, candidates[i : i + step], sign, self._total), positive)
+            auc_of_rows(
+                kernels.sums(self._rows, candidates[i : i + step], sign, self._total), positive
+            )
             for i in range(0, len(candidates), step)
         ]
         return np.nan_to_num(-np.concatenate(areas), nan=np.inf)
@@ -156,10 +162,14 @@ class _Accuracy(_Summed):
     def _score(self, candidates: Array, sign: float, size: float) -> Array:
         truth = self.panel.y
         if self._total.ndim == 1:
-            hits = kernels.hits_of_two(self._rows, candidates, np.float32(sign), self._needed, truth)
+            hits = kernels.hits_of_two(
+                self._rows, candidates, np.float32(sign), self._needed, truth
+            )
         else:
             close = np.flatnonzero(np.abs(self._lead) <= 1.001)
-            hits = kernels.hits_of_many(self._rows, candidates, sign, self._total, truth, close, 3e-8 * size)
+            hits = kernels.hits_of_many(
+                self._rows, candidates, sign, self._total, truth, close, 3e-8 * size
+            )
             hits += (self._lead > 1.001).sum()
         return -hits / len(truth)
 

@@ -38,7 +38,16 @@ def jackknife_variance(left_out: Array) -> float:
     return float((len(values) - 1) * values.var()) if len(values) > 1 else np.inf
 
 
-def interval(score: float, variance: float, n_batches: int, bounds: tuple[float, float]) -> Interval:
+def closeness(difference: float, variance: float) -> float:
+    """1 where a difference is lost in its noise, a half at three standard errors, and 0 far beyond."""
+    return 1 / (1 + difference**2 / (9 * variance)) if variance > 0 else 0.0
+
+
+def interval(
+    score: float, variance: float, n_batches: int, bounds: tuple[float, float]
+) -> Interval:
     """Student's interval, cut to the values that the score can take."""
     reach = stdtrit(max(n_batches - 1, 1), (1 + LEVEL) / 2) * np.sqrt(variance)
-    return Interval(score, float(max(score - reach, bounds[0])), float(min(score + reach, bounds[1])))
+    return Interval(
+        score, float(max(score - reach, bounds[0])), float(min(score + reach, bounds[1]))
+    )

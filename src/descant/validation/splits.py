@@ -70,7 +70,9 @@ def periods(times: Array, count: int) -> Array:
     return np.unique((middles * count / len(times)).astype(int), return_inverse=True)[1][inverse]
 
 
-def _forward(times: Array, groups: Array | None, n_folds: int, seed: int) -> list[tuple[Array, Array]]:
+def _forward(
+    times: Array, groups: Array | None, n_folds: int, seed: int
+) -> list[tuple[Array, Array]]:
     period = periods(times, n_folds + 1)
     pairs = []
     for k in range(1, period.max() + 1):

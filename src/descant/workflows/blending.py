@@ -55,7 +55,8 @@ class Blend:
     notes: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
-        return f"Blend({len(self.members)} members, {self.metric} {self.estimate.score:.4g}, gain {self.gain.score:+.2g})"
+        outlook = f"{self.metric} {self.estimate.score:.4g}, gain {self.gain.score:+.2g}"
+        return f"Blend({len(self.members)} members, {outlook})"
 
     @property
     def classes(self) -> tuple[Label, ...]:
@@ -89,10 +90,14 @@ class Blend:
     def conform(self, new: Any, allow_missing: bool = False) -> Panel:
         """New predictions as a panel of the kept members."""
         if isinstance(new, dict):
-            new = Panel.from_arrays({n: v for n, v in new.items() if n in self.members} or new, schema=self.schema)
+            new = Panel.from_arrays(
+                {n: v for n, v in new.items() if n in self.members} or new, schema=self.schema
+            )
         elif not isinstance(new, Panel):
             if not hasattr(new, "columns"):
-                raise DescantError("expected a Panel, a table, or a mapping from member to predictions")
+                raise DescantError(
+                    "expected a Panel, a table, or a mapping from member to predictions"
+                )
             return from_tables_like([Table.of(new)], self.schema, allow_missing)
         return conform(new, self.schema, allow_missing)
 
@@ -141,7 +146,9 @@ def blend(
                 f"every member ranks the classes backwards, if its scores are for {pool.classes[1]!r}. "
                 f"If they are for {pool.classes[0]!r}, say so with --positive"
             )
-        notes.append(f"Ranking the classes backwards, perhaps by scoring the other one: {listing(backwards)}.")
+        notes.append(
+            f"Ranking the classes backwards, perhaps by scoring the other one: {listing(backwards)}."
+        )
         set_aside |= {name: f"inverted (ROC area {area:.2f})" for name, area in backwards.items()}
 
     splits = make_splits(pool, folds, seed)
@@ -152,12 +159,16 @@ def blend(
         schema=panel.schema.select(fusion.members),
         fusion=fusion,
         decision=fit.decision,
-        members={fusion.members[i]: float(shares[i]) for i in np.argsort(-np.abs(shares), kind="stable")},
+        members={
+            fusion.members[i]: float(shares[i]) for i in np.argsort(-np.abs(shares), kind="stable")
+        },
         metric=recipe.metric.name,
         greater_is_better=recipe.metric.greater_is_better,
         method=str(recipe),
         estimate=estimate,
-        training=Training(panel, recipe, splits, held_out, scores, pool.members[fit.best_member], set_aside),
+        training=Training(
+            panel, recipe, splits, held_out, scores, pool.members[fit.best_member], set_aside
+        ),
         notes=tuple(notes),
     )
 

@@ -1,7 +1,9 @@
 """The honest estimate: cross-validation of a whole recipe, beside its baselines."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -12,12 +14,18 @@ from descant.metrics import Decision, Metric, fit_decision
 from descant.metrics.members import Solo, member_losses
 from descant.panel import Array, Panel
 from descant.pruning.selection import first_lowest
-from descant.validation.intervals import Interval, batches, interval, jackknife_variance
+from descant.validation.intervals import Interval, batches, closeness, interval, jackknife_variance
 from descant.validation.splits import Splits
 from descant.workflows import Progress
 from descant.workflows.recipe import Recipe
 
 BEST_SINGLE = "best_single"
+
+# Held-out cases show only part of the error. Each fold's cases also train the other folds' fits,
+# which doubles the variance when chance decides the weights or the best member, and the final fit
+# differs from the folds'. benchmarks/intervals.py measures the coverage that this allowance gives.
+_INSTABILITY = 1.3
+_RIVALS = 4
 
 
 @dataclass(frozen=True)
@@ -56,6 +64,7 @@ class HeldOut:
     panel: Panel
     fold: Array
     output: Array
+    fusions: tuple[Fusion, ...]
 
     def score(self, metric: Metric, predictions: Array) -> float:
         return self.with_batches_left_out(metric, predictions, None)[0]
@@ -75,7 +84,9 @@ class HeldOut:
             return score, metric.finish(np.maximum(left_out, metric.bounds[0]))
         n_batches = 0 if batch is None else batch.max() + 1
         # Two fits' outputs are on different scales, so ranks are compared within a fold.
-        parts = [np.flatnonzero(self.fold == k) for k in np.unique(self.fold)] if metric.ranks else []
+        parts = (
+            [np.flatnonzero(self.fold == k) for k in np.unique(self.fold)] if metric.ranks else []
+        )
         parts = [rows for rows in parts if np.ptp(truth[rows])]
         if not parts or 2 * sum(map(len, parts)) < len(truth):
             parts = [np.arange(len(truth))]
@@ -99,18 +110,19 @@ def cross_validate(
 ) -> tuple[Fit, Estimate, HeldOut]:
     """Fit the recipe on all the cases, and estimate how that fit will do on new ones."""
     metric = recipe.metric
-    jobs = [partial(Fit.of, panel, recipe)]
-    jobs += [partial(_fold, panel.take(train), panel.take(held), recipe) for train, held in splits.pairs]  # type: ignore[arg-type]
-    results: list = []  # type: ignore[type-arg]
+    jobs: list[Callable[[], Any]] = [partial(Fit.of, panel, recipe)]
+    jobs += [partial(_fold, panel, train, held, recipe) for train, held in splits.pairs]
+    results = []
     for result in side_by_side(jobs, panel.n_members * panel.n_cases * max(panel.n_classes - 1, 1)):
         results.append(result)
         if progress:
             progress("Fitting and cross-validating", len(results), len(jobs))
     final, *folds = results
-    output, blended, single, averaged = (np.concatenate(parts) for parts in zip(*folds, strict=True))
+    fusions, *arrays = zip(*folds, strict=True)
+    output, blended, single, averaged = map(np.concatenate, arrays)
     rows = [held for _, held in splits.pairs]
     fold = np.repeat(np.arange(len(rows)), [len(held) for held in rows])
-    held_out = HeldOut(panel.take(np.concatenate(rows)), fold, output)
+    held_out = HeldOut(panel.take(np.concatenate(rows)), fold, output, fusions)
 
     batch = batches(held_out.panel, 400 if metric.per_case else 100)
     if metric.ranks and panel.groups is None and panel.times is None:
@@ -120,9 +132,13 @@ def cross_validate(
     if np.isnan(score):
         raise DescantError(f"{metric.name} is undefined here: it needs cases of both classes")
     span = metric.bounds[1] - metric.bounds[0]
-    own = interval(score, jackknife_variance(scores), len(scores), metric.bounds)
-    variance = jackknife_variance(baselines - scores)
-    gain = interval(metric.sign * (baseline - score) + 0.0, variance, len(scores), (-span, span))
+    difference = metric.sign * (baseline - score) + 0.0
+    variance, own_variance = jackknife_variance(baselines - scores), jackknife_variance(scores)
+    unsettled = closeness(difference, variance)
+    own_variance += unsettled * min(variance, own_variance)
+    variance *= 1 + _INSTABILITY * max(unsettled, _rivalry(final, held_out, metric, batch))
+    own = interval(score, own_variance, len(scores), metric.bounds)
+    gain = interval(difference, variance, len(scores), (-span, span))
     named = {
         BEST_SINGLE: baseline,
         "majority" if panel.kind == "labels" else "mean": held_out.score(metric, averaged),
@@ -131,8 +147,28 @@ def cross_validate(
     return final, estimate, held_out
 
 
-def _fold(train: Panel, held: Panel, recipe: Recipe) -> tuple[Array, Array, Array, Array]:
-    """The blend's output; then what the metric reads of it, of the best member and of the mean."""
+def _rivalry(fit: Fit, held_out: HeldOut, metric: Metric, batch: Array) -> float:
+    """From 0 to 1, how easily other cases could have made another member the best."""
+    panel = held_out.panel
+    solo = Solo.of(panel, panel.prior())
+    batch = batch if metric.per_case else batch % 20
+    results = []
+    for member in np.argsort(fit.member_losses, kind="stable")[:_RIVALS]:
+        output = solo.output(member)
+        if metric.reads == "decisions":
+            output = fit_decision(metric, panel.y, output, panel.weights)(output)
+        results.append(held_out.with_batches_left_out(metric, output, batch))
+    (best, bests), *rivals = results
+    return max(
+        (closeness(best - s, jackknife_variance(bests - left)) for s, left in rivals), default=0
+    )
+
+
+def _fold(
+    panel: Panel, train_rows: Array, held_rows: Array, recipe: Recipe
+) -> tuple[Fusion, Array, Array, Array, Array]:
+    """The fit and its output; then what the metric reads of that, the best member and the mean."""
+    train, held = panel.take(train_rows), panel.take(held_rows)
     fit, metric, prior = Fit.of(train, recipe), recipe.metric, train.prior()
     output, everyone = fit.fusion.apply(held), mean(train)
     decision = Decision()
@@ -140,6 +176,7 @@ def _fold(train: Panel, held: Panel, recipe: Recipe) -> tuple[Array, Array, Arra
         own = Solo.of(train, prior).output(fit.best_member)
         decision = fit_decision(metric, train.y, own, train.weights)
     return (
+        fit.fusion,
         output,
         recipe.scorable(output, fit.decision),
         recipe.scorable(Solo.of(held, prior).output(fit.best_member).astype(float), decision),

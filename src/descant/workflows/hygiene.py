@@ -18,7 +18,10 @@ def redundant(panel: Panel) -> dict[str, str]:
     for member, name in enumerate(panel.members):
         single = panel.select([member])
         alike = seen[zlib.crc32(single.values.data)]
-        twin = next((n for n in alike if panel.select([n]).values.tobytes() == single.values.tobytes()), None)
+        twin = next(
+            (n for n in alike if panel.select([n]).values.tobytes() == single.values.tobytes()),
+            None,
+        )
         if not single.present.any():
             reasons[name] = "never answers"
         elif twin is not None:
@@ -42,6 +45,8 @@ def inverted(panel: Panel) -> dict[str, float]:
         truth, scores = sample.y[~np.isnan(scores)], scores[~np.isnan(scores)]
         if rarer := np.bincount(truth, minlength=2).min():
             area = METRICS["roc_auc"].score(truth, scores)
-            if area < 0.5 - max(0.1, 4 * np.sqrt(1 / (6 * rarer))):  # Four standard errors of chance.
+            if area < 0.5 - max(
+                0.1, 4 * np.sqrt(1 / (6 * rarer))
+            ):  # Four standard errors of chance.
                 areas[name] = area
     return areas

@@ -1,6 +1,6 @@
 """The whole procedure from a panel to a decision rule, as one thing that can be cross-validated."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from descant.catalog import Configured, Spec, configure
 from descant.errors import DescantError, require_range
 from descant.fusion import Fusion
-from descant.fusion.averaging import average
+from descant.fusion.averaging import Average, average
 from descant.metrics import Decision, Metric, MetricLike, fit_decision, resolve
 from descant.panel import Array, Panel
 from descant.pruning import Selection
@@ -29,7 +29,11 @@ class Recipe:
 
     @staticmethod
     def of(
-        panel: Panel, metric: MetricLike, prune: Spec | None, fuse: Spec | None, max_members: int | None
+        panel: Panel,
+        metric: MetricLike,
+        prune: Spec | None,
+        fuse: Spec | None,
+        max_members: int | None,
     ) -> "Recipe":
         require_range("max_members", max_members, 1)
         if prune is None and fuse is None:
@@ -47,27 +51,39 @@ class Recipe:
     def fuse_members(self, panel: Panel) -> Fusion:
         if panel.has_gaps and (answers := panel.answers()).any():
             panel = panel.select(np.flatnonzero(answers))
-        context = {"metric": self.metric, "max_members": self.max_members}
-        if self.prune is not None:
-            selection = self.prune(panel, **context)
-            if not isinstance(selection, Selection):
-                raise DescantError(f"the pruner {self.prune} must return a descant.pruning.Selection")
-            panel = panel.select(selection.members)
-        refit = partial(self.fuse, **context) if self.fuse else partial(self._as_selected, selection)
-        fusion = refit(panel)
+        if self.prune is None:
+            return self.cut(panel, self._refit(None, panel), self.max_members)
+        selection = self.prune(panel, metric=self.metric, max_members=self.max_members)
+        if not isinstance(selection, Selection):
+            raise DescantError(f"the pruner {self.prune} must return a descant.pruning.Selection")
+        panel = panel.select(selection.members)
+        vote = selection.by_vote and self.metric.reads == "decisions"
+        as_selected = average(panel, np.array(selection.weights), vote)
+        return self.cut(panel, self._refit(as_selected, panel), self.max_members)
+
+    def cut(self, panel: Panel, fusion: Fusion, max_members: int | None) -> Fusion:
+        """A fitted combiner, by backward elimination, with no more than so many members."""
+        if max_members is None:
+            return fusion
+        refit = partial(replace(self, max_members=max_members)._refit, fusion)
+        return shrunk(panel, fusion, refit, self.metric, max_members)
+
+    def _refit(self, before: Fusion | None, panel: Panel) -> Fusion:
+        if self.fuse is None:
+            assert isinstance(before, Average)
+            weight = dict(zip(before.members, before.weights, strict=True))
+            return average(panel, np.array([weight[name] for name in panel.members]), before.vote)
+        fusion = self.fuse(panel, metric=self.metric, max_members=self.max_members)
         if not isinstance(fusion, Fusion):
             raise DescantError(f"the combiner {self.fuse} must return a descant.fusion.Fusion")
-        return shrunk(panel, fusion, refit, self.metric, self.max_members or panel.n_members)
-
-    def _as_selected(self, selection: Selection, panel: Panel) -> Fusion:
-        weight = dict(zip(selection.members, selection.weights, strict=True))
-        vote = selection.by_vote and self.metric.reads == "decisions"
-        return average(panel, np.array([weight[name] for name in panel.members]), vote)
+        return fusion
 
     def decide(self, panel: Panel, fusion: Fusion) -> Decision:
         if not self.metric.needs_threshold:
             return Decision()
-        return fit_decision(self.metric, panel.y, fusion.apply(panel), panel.weights, fusion.calibrated)
+        return fit_decision(
+            self.metric, panel.y, fusion.apply(panel), panel.weights, fusion.calibrated
+        )
 
     def scorable(self, output: Array, decision: Decision) -> Array:
         """What the metric reads of an output."""

@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: demo test bench-tools
+
+demo: .venv/installed
+	$(BIN)/descant blend examples/digits_oof.csv --target target -o out/demo
+	$(BIN)/descant predict out/demo examples/digits_new.csv -o out/demo/predictions.csv
+
+test: .venv/dev-tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest
+
+bench-tools: .venv/installed
+	$(PIP) --group bench
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(PIP) --upgrade pip
+	$(PIP) --editable .
+	touch $@
+
+.venv/dev-tools: .venv/installed
+	$(PIP) --group dev
+	touch $@

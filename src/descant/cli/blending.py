@@ -1,0 +1,119 @@
+"""descant blend and descant predict."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import descant
+from descant.cli import options
+from descant.cli.console import print_json, working
+from descant.cli.options import option
+
+
+def blend(
+    files: options.Files,
+    target: options.Target = None,
+    truth: options.Truth = None,
+    metric: Annotated[
+        str | None,
+        option(
+            "NAME",
+            "log_loss, brier, roc_auc, average_precision, accuracy, balanced_accuracy, f1, rmse, "
+            "mae, or a cost matrix with a row per true class, as in cost:0,1/5,0.",
+        ),
+    ] = None,
+    max_members: Annotated[int | None, option("K", "The most members to keep.")] = None,
+    prune: Annotated[str | None, option("NAME", "A pruner, such as brd:measure=q.")] = None,
+    fuse: Annotated[str | None, option("NAME", "A combiner. See `descant methods`.")] = None,
+    output: options.Folder = None,
+    id: options.Id = None,
+    group: options.Group = None,
+    time: options.Time = None,
+    weight: options.Weight = None,
+    ignore: options.Ignore = None,
+    task: options.Task = None,
+    positive: options.Positive = None,
+    folds: Annotated[int, option("N", "Folds of the estimate.")] = 5,
+    seed: Annotated[int, option("N", "Seed of those folds.", min=0)] = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Choose members, combine them, and estimate the gain.
+
+    With -o, writes DIR/blend.json and DIR/report.html.
+    """
+    from rich.console import Console
+
+    from descant.files.output import protect_inputs, write_files
+    from descant.files.panels import expand
+    from descant.reporting.terminal import say, show_blend
+    from descant.workflows.storage import BLEND_FILE, blend_bytes
+
+    with working() as progress:
+        paths = [output / BLEND_FILE, output / "report.html"] if output else []
+        protect_inputs(paths, expand(files) + ([truth] if truth else []))
+        panel = descant.read_panel(
+            files, target, truth=truth, id=id, group=group, time=time, weight=weight,
+            ignore=ignore or (), task=task, positive=positive,
+        )  # fmt: skip
+        result = descant.blend(
+            panel, metric=metric, max_members=max_members, prune=prune, fuse=fuse,
+            folds=folds, seed=seed, progress=progress,
+        )  # fmt: skip
+        if paths:
+            progress("Drawing the report", 1, 1)
+            write_files(
+                {paths[0]: blend_bytes(result), paths[1]: descant.report(result).html.encode()}
+            )
+    if as_json:
+        estimate = asdict(result.estimate)
+        print_json(
+            {
+                "metric": result.metric,
+                "members": result.members,
+                "estimate": {key: estimate[key] for key in ("score", "low", "high")},
+                "gain": estimate["gain"],
+                "baselines": result.baselines,
+                "method": result.method,
+                "validation": result.estimate.method,
+                "notes": result.notes,
+            }
+        )
+        return
+    show_blend(Console(), result)
+    if paths:
+        say(Console(), f"Wrote {paths[0]} and {paths[1]}.")
+
+
+def predict(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="What `descant blend -o` wrote.")],
+    files: options.Files,
+    output: Annotated[
+        Path, option("FILE", "A .csv, .tsv, .csv.gz or .parquet to write.", "-o", "--output")
+    ],
+    id: options.Id = None,
+    allow_missing: Annotated[
+        bool, typer.Option("--allow-missing", help="Go on if a kept member is wholly missing.")
+    ] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Apply a saved blend to new predictions."""
+    from rich.console import Console
+
+    from descant.files.output import protect_inputs, table_bytes, write_files
+    from descant.files.panels import expand, read_like
+    from descant.reporting.terminal import say, show_notes
+    from descant.workflows.predicting import prediction_table
+    from descant.workflows.storage import blend_path
+
+    with working():
+        saved = descant.load(folder)
+        protect_inputs([output], [blend_path(folder), *expand(files)])
+        table, notes = prediction_table(saved, read_like(files, saved.schema, allow_missing, id))
+        write_files({output: table_bytes(table, output)})
+    if as_json:
+        print_json({"output": str(output), "cases": len(table), "notes": notes})
+        return
+    show_notes(Console(), notes)
+    say(Console(), f"Wrote {len(table):,} predictions to {output}.")

@@ -1,0 +1,71 @@
+"""What every command does around its work: errors, progress and JSON."""
+
+import json
+import math
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import typer
+
+from descant.errors import DescantError
+from descant.reporting.words import printable
+from descant.workflows import Progress
+
+
+@contextmanager
+def clear_errors() -> Iterator[None]:
+    """Turn bad input into one message and exit status 2."""
+    try:
+        yield
+    except (DescantError, MemoryError) as error:
+        message = (
+            error
+            if isinstance(error, DescantError)
+            else "out of memory: use fewer cases or members"
+        )
+        print(f"error: {printable(message)}", file=sys.stderr)
+        raise typer.Exit(2) from None
+
+
+@contextmanager
+def working() -> Iterator[Progress]:
+    """Show progress on a terminal's standard error, and say when kernels are being compiled."""
+    from rich import progress
+    from rich.console import Console
+
+    from descant.jit import on_compile
+
+    console = Console(stderr=True)
+
+    @cache
+    def announce() -> None:
+        console.print("Compiling kernels for this machine. This happens once.", style="dim")
+
+    columns = (
+        progress.SpinnerColumn(),
+        "{task.description}",
+        progress.BarColumn(),
+        progress.TimeElapsedColumn(),
+    )
+    bar = progress.Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    )
+    with clear_errors(), on_compile(announce), bar:
+        task = bar.add_task("Reading", total=None)
+        yield lambda what, done, total: bar.update(
+            task, description=what, completed=done, total=total + 1
+        )
+
+
+def print_json(content: dict[str, Any]) -> None:
+    def finite(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: finite(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [finite(item) for item in value]
+        return None if isinstance(value, float) and not math.isfinite(value) else value
+
+    print(json.dumps(finite(content), indent=1))

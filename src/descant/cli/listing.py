@@ -1,0 +1,31 @@
+"""descant methods."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from descant import catalog
+from descant.cli.console import clear_errors, print_json
+from descant.cli.options import Json
+from descant.errors import DescantError
+
+
+def methods(
+    role: Annotated[str | None, typer.Argument(help="Only these, such as pruners.")] = None,
+    as_json: Json = False,
+) -> None:
+    """List the measures, pruners and combiners."""
+    from rich.console import Console
+
+    from descant.reporting.terminal import show_methods
+
+    with clear_errors():
+        chosen = [m for m in catalog.methods() if role is None or role.removesuffix("s") == m.role]
+        if not chosen:
+            roles = ", ".join(dict.fromkeys(f"{method.role}s" for method in catalog.methods()))
+            raise DescantError(f"there are no methods called {role!r}. Choose from {roles}")
+    if as_json:
+        print_json({"methods": [asdict(method) for method in chosen]})
+    else:
+        show_methods(Console(), chosen)

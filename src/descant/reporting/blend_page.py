@@ -1,0 +1,42 @@
+"""The report of a blend."""
+
+from typing import Any
+
+from descant.reporting import figures, words
+from descant.reporting.page import Report, picture, render
+from descant.workflows import diagnosis
+from descant.workflows.blending import Blend, Training
+
+
+def blend_page(blend: Blend) -> Report:
+    details = None if blend.training is None else _details(blend, blend.training)
+    heaviest = max(abs(weight) for weight in blend.members.values()) or 1
+    return render("blend.html", blend=blend, details=details, heaviest=heaviest)
+
+
+def _details(blend: Blend, training: Training) -> dict[str, Any]:
+    curve, title = diagnosis.size_curve(blend, training), words.metric_title(blend)
+    axes = ("predicted", "observed mean")
+    if len(blend.classes) == 2:
+        axes = (f"predicted probability of {blend.classes[1]!r}", "observed share")
+    elif blend.classes:
+        axes = ("probability of the likeliest class", "share that were right")
+    members, matrix = diagnosis.likeness(blend, training)
+    side = min(3 + len(members) / 6, 8)
+    scores, sign = training.member_scores, training.recipe.metric.sign
+    reasons = diagnosis.drop_reasons(blend, training)
+    return {
+        "scores": scores,
+        "dropped": dict(
+            sorted(
+                reasons.items(), key=lambda item: sign * scores.get(item[0], sign * float("inf"))
+            )
+        ),
+        "size": picture(
+            figures.score_by_size, curve, blend.baselines["best_single"], len(blend.members), title
+        ),
+        "calibration": picture(figures.calibration, diagnosis.calibration(training), *axes),
+        "heatmap": len(members) > 1
+        and picture(figures.heatmap, matrix, members, blend.members, size=(side, side)),
+        "n_shown": len(members),
+    }

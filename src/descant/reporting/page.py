@@ -1,0 +1,78 @@
+"""One self-contained HTML page."""
+
+import base64
+import html
+import io
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import matplotlib
+from matplotlib.figure import Figure
+
+from descant.files.output import write_files
+from descant.files.panels import PathLike
+from descant.reporting import words
+
+_STYLE: dict[Any, Any] = {
+    "font.size": 10,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "descant",
+    "font.family": ["sans-serif"],
+    "text.usetex": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": "#eceef2",
+    "legend.frameon": False,
+}
+
+
+@dataclass(frozen=True)
+class Report:
+    """An HTML page that needs no other file. It shows itself in a notebook."""
+
+    html: str = field(repr=False)
+
+    def save(self, path: PathLike) -> None:
+        write_files({Path(path): self.html.encode()})
+
+    def _repr_html_(self) -> str:
+        source = html.escape(self.html)
+        return (
+            f'<iframe srcdoc="{source}" sandbox style="width:100%;height:900px;border:0"></iframe>'
+        )
+
+
+def picture(
+    draw: Callable[..., None], *arguments: Any, size: tuple[float, float] = (5.2, 3.6)
+) -> str:
+    """A figure as a data address. Inside an <img>, nothing in it can run."""
+    buffer = io.BytesIO()
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings(
+            "ignore", "Glyph"
+        )  # The browser draws the text, with its own fonts.
+        figure = Figure(size)
+        draw(figure.add_subplot(), *arguments)
+        figure.savefig(buffer, format="svg", bbox_inches="tight", metadata={"Date": None})
+    return f"data:image/svg+xml;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+
+
+def render(template: str, **context: Any) -> Report:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("descant.reporting"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: (
+            words.printable(value) if type(value) is str and len(value) < 5000 else value
+        ),
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["number"] = words.number
+    return Report(environment.get_template(template).render(words=words, **context))

@@ -1,0 +1,13 @@
+"""The page for each kind of result."""
+
+from descant.errors import DescantError
+from descant.reporting.blend_page import blend_page
+from descant.reporting.page import Report
+from descant.workflows.blending import Blend
+
+
+def report(result: Blend) -> Report:
+    """The HTML report of a result. It shows in a notebook, and has `.save(path)`."""
+    if isinstance(result, Blend):
+        return blend_page(result)
+    raise DescantError(f"there is no report for a {type(result).__name__}")

@@ -1,0 +1,91 @@
+"""Results in the terminal."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from descant.catalog import Method
+from descant.reporting import words
+
+if TYPE_CHECKING:
+    from descant.workflows.blending import Blend
+
+_MOST_ROWS = 20
+
+
+def say(console: Console, text: str, style: str = "") -> None:
+    """Print text that may hold users' words, which must not be read as markup or control codes."""
+    console.print(Text(words.printable(text), style), soft_wrap=not console.is_terminal)
+
+
+def table(
+    console: Console, heads: Sequence[str], rows: Iterable[Sequence[str]], left: int = 1
+) -> None:
+    """Print a table whose first `left` columns are words, and the rest numbers."""
+    grid = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for i, head in enumerate(heads):
+        grid.add_column(
+            Text(words.printable(head)), justify="left" if i < left else "right", overflow="fold"
+        )
+    for row in rows:
+        grid.add_row(*(Text(words.printable(cell)) for cell in row))
+    console.print(grid)
+    console.print()
+
+
+def show_notes(console: Console, notes: Iterable[str]) -> None:
+    for note in notes:
+        say(console, f"- {note}", "dim")
+
+
+def show_blend(console: Console, blend: "Blend") -> None:
+    from descant.workflows.diagnosis import drop_reasons
+
+    assert blend.training is not None
+    say(console, f"{words.headline(blend)}.", "bold")
+    say(console, words.verdict(blend), "green" if blend.gain.low > 0 else "yellow")
+    console.print()
+    table(console, ("", words.metric_title(blend), "95% interval"), words.score_rows(blend))
+    scores = blend.training.member_scores
+    rows = [(name, f"{w:.3f}", words.number(scores[name])) for name, w in blend.members.items()]
+    if len(rows) > _MOST_ROWS:
+        rows[_MOST_ROWS:] = [(f"and {len(rows) - _MOST_ROWS:,} more", "", "")]
+    table(console, ("member", "weight", "alone"), rows)
+    if reasons := drop_reasons(blend, blend.training):
+        say(console, f"Dropped {len(reasons):,} ({words.dropped_summary(reasons)}).")
+    say(console, words.procedure(blend))
+    show_notes(console, blend.notes)
+
+
+def method_row(method: Method) -> tuple[str, ...]:
+    """Name, family, what it takes, and what it is."""
+    takes = (
+        "any"
+        if len(method.kinds) == 3
+        else "classes"
+        if len(method.kinds) == 2
+        else method.kinds[0]
+    )
+    takes = (
+        f"two-class {takes}".replace("-class classes", " classes") if method.two_classes else takes
+    )
+    summary = method.summary
+    if method.role == "measure":
+        summary += f"; {'higher' if method.higher_is_diverse else 'lower'} is more diverse"
+    source = method.reference + (", reconstructed" if method.reconstructed else "")
+    return (
+        method.name,
+        method.family,
+        takes + ("" if method.needs_truth else ", no truth"),
+        f"{summary} ({source})",
+    )
+
+
+def show_methods(console: Console, methods: Sequence[Method]) -> None:
+    for role in dict.fromkeys(method.role for method in methods):
+        rows = [method_row(method) for method in methods if method.role == role]
+        table(console, (role, "family", "takes", "what it is"), rows, left=4)

@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+from samples import make
+from scipy import stats
+
+from descant import DescantError
+from descant.validation.intervals import interval, jackknife_variance
+from descant.validation.splits import make_splits
+
+ROWS = np.arange(300)
+
+
+def test_random_folds_hold_each_case_out_once_and_are_stratified():
+    panel = make("multiclass")
+    pairs = make_splits(panel).pairs
+    assert sorted(np.concatenate([held for _, held in pairs])) == list(ROWS)
+    assert not any(set(train) & set(held) for train, held in pairs)
+    assert np.ptp([np.bincount(panel.y[held]) for _, held in pairs], axis=0).max() <= 1
+
+
+@pytest.mark.parametrize("groups", [None, ROWS // 7, ROWS % 20])
+@pytest.mark.parametrize("times", [None, ROWS[::-1] // 9])
+def test_no_group_or_future_is_seen_in_training(groups, times):
+    pairs = make_splits(make("binary", groups=groups, times=times)).pairs
+    assert len(pairs) == 5
+    for train, held in pairs:
+        assert groups is None or not set(groups[train]) & set(groups[held])
+        assert times is None or times[train].max() < times[held].min()
+
+
+def test_given_folds_are_used():
+    pairs = make_splits(make("binary", folds=ROWS % 3)).pairs
+    assert [set(held % 3) for _, held in pairs] == [{0}, {1}, {2}]
+
+
+def test_one_group_cannot_be_split():
+    with pytest.raises(DescantError, match="two distinct groups"):
+        make_splits(make("binary", groups=ROWS * 0))
+
+
+def test_jackknife_of_a_mean_is_students_interval():
+    values = np.random.default_rng(0).normal(size=12)
+    found = interval(values.mean(), jackknife_variance((values.sum() - values) / 11), 12, (-9, 9))
+    assert (found.low, found.high) == pytest.approx(
+        stats.ttest_1samp(values, 0).confidence_interval()
+    )
