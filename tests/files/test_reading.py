@@ -35,6 +35,8 @@ SAVED_AS = {
     "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "old mac": CLEAN.replace("\n", "\r"),
     "utf-16": CLEAN.encode("utf-16"),
+    "windows-1252": CLEAN.encode("cp1252"),
+    "padded with NUL": CLEAN.replace("oui", "oui\0", 1),
     "title": "Scores, as exported\n\n" + CLEAN,
     "padded title": "Scores,,,\n,,,\n" + CLEAN,
     "empty rows": CLEAN.replace("\n12", "\n\n,,,\n  \n12") + ",,,\n\n",

@@ -20,12 +20,17 @@ _FRACTION = re.compile(r"[-+]?\d*\.\d+([eE][-+]?\d+)?")
 _SUMMARY_ROW = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 
 
+def as_text(raw: bytes, source: str) -> str:
+    """Given every encoding to choose from, the detector takes short UTF-8 for a Cyrillic one."""
+    decoded = charset_normalizer.from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if decoded is None:
+        raise DescantError(f"{source} is not text that can be read. Save it as UTF-8 CSV, or as xlsx")
+    return str(decoded).lstrip("\ufeff").replace("\0", "")
+
+
 def parse_text(raw: bytes, source: str, stem: str) -> Table:
     """A table from CSV or TSV bytes."""
-    decoded = charset_normalizer.from_bytes(raw).best()
-    if decoded is None:
-        raise DescantError(f"{source} is not text. Save it as CSV, Parquet or xlsx")
-    text = str(decoded).lstrip("\ufeff")
+    text = as_text(raw, source)
     text = (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text).rstrip("\n ")
     lines = [line for line in islice(io.StringIO(text[: 1 << 24]), _HEAD_ROWS) if line.strip()]
     if not lines:
@@ -54,7 +59,7 @@ def parse_text(raw: bytes, source: str, stem: str) -> Table:
 
 def from_cells(cells: pl.DataFrame, source: str, stem: str, decimal_comma: bool = False) -> Table:
     """A table from a grid of text: find the header, drop what is not data, and type the columns."""
-    cells = cells.select(pl.all().str.strip_chars().str.strip_chars("\x00").replace("", None))
+    cells = cells.select(pl.all().str.strip_chars().replace("", None))
     if any((cell or "").startswith('"') for row in cells.head(3).rows() for cell in row):
         cells = cells.select(pl.all().str.replace(r'^"(.*)"$', "$1").replace("", None))
     filled = cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series()

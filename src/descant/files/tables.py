@@ -1,5 +1,6 @@
 """Reading a table from a file in any of the formats."""
 
+import csv
 import gzip
 import io
 import zlib
@@ -41,7 +42,7 @@ def read_table(path: Path) -> Table:
         return parse_text(raw, source, stem)
     except DescantError:
         raise
-    except (OSError, EOFError, ValueError, zlib.error, pl.exceptions.PolarsError) as error:
+    except (OSError, EOFError, ValueError, zlib.error, csv.Error, pl.exceptions.PolarsError) as error:
         raise _unreadable(source, error) from None
 
 
@@ -91,23 +92,25 @@ def _workbook(raw: bytes, source: str, stem: str) -> Table:
 
     try:
         book = fastexcel.read_excel(raw)
-        sheet = book.load_sheet(0, header_row=None, dtypes="string")
+        sheets = [book.load_sheet(n, header_row=None, dtypes="string") for n in book.sheet_names]
+        sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
     except fastexcel.FastExcelError as error:
         raise _unreadable(source, error) from None
     if not sheet.height:
-        raise DescantError(f"{source}: the first sheet, {sheet.name!r}, is empty")
+        raise DescantError(f"{source} is empty")
     table = from_cells(sheet.to_polars(), source, stem)
     several = len(book.sheet_names) > 1
-    note = (f"{source}: only the first sheet, {sheet.name!r}, is read.",) if several else ()
+    note = (f"{source}: only the largest sheet, {sheet.name!r}, is read.",) if several else ()
     return replace(table, notes=table.notes + note)
 
 
 def _arff(raw: bytes, source: str, stem: str) -> Table:
     import arff
-    import charset_normalizer
+
+    from descant.files.delimited import as_text
 
     try:
-        content = arff.load(io.StringIO(str(charset_normalizer.from_bytes(raw).best())))
+        content = arff.load(io.StringIO(as_text(raw, source)))
     except arff.ArffException as error:
         raise _unreadable(source, error) from None
     names = [name for name, _ in content["attributes"]]

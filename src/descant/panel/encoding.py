@@ -193,8 +193,8 @@ def _label_codes(
         )
     if strays:
         notes.append(
-            f"{n_strays:,} answers of {what} are no class ({listing(strays, 3)}), "
-            "and count as not given."
+            f"{listing(strays, 3)} from {what} is no class, and counts as no answer "
+            f"({n_strays:,} in all)."
         )
     return index.encode(column, labels)
 
