@@ -65,6 +65,10 @@ def seconds(job, repeats=3):
     return min(times)
 
 
+def show(what, ours, theirs):
+    print(f"{what}: {ours:.3g} s against {theirs:.3g} s, {theirs / ours:.1f}x", flush=True)
+
+
 def geometric_mean(values):
     return float(np.exp(np.log(values).mean()))
 

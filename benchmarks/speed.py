@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from peer import arguments, peer_greedy, run_parts, seconds, simulated, simulated_panel
+from peer import arguments, peer_greedy, run_parts, seconds, show, simulated, simulated_panel
 
 import descant
 
@@ -23,10 +23,6 @@ JOBS = (
     ("multiclass", "log_loss"),
     ("multiclass", "accuracy"),
 )
-
-
-def show(what, ours, theirs):
-    print(f"{what}: {ours:.3f} s against {theirs:.3f} s, {theirs / ours:.1f}x", flush=True)
 
 
 def greedy_and_blend(options):

@@ -27,14 +27,12 @@ def cases(accepted):
 
 
 def option(method):
-    return {"prune" if method.role == "pruner" else "fuse": method.name}
+    quick = ":population=40,generations=3" if method.name == "genetic_program" else ""
+    return {"prune" if method.role == "pruner" else "fuse": method.name + quick}
 
 
 def fit(method, panel, max_members=None):
-    recipe = Recipe.of(
-        panel, None, **({"prune": None, "fuse": None} | option(method)), max_members=max_members
-    )
-    return recipe.fuse_members(panel)
+    return Recipe.of(panel, max_members=max_members, **option(method)).fuse_members(panel)
 
 
 @cases(accepted=False)

@@ -10,15 +10,20 @@ if TYPE_CHECKING:
     from descant import diversity, fusion, metrics, pruning
     from descant.files.panels import read_panel
     from descant.panel import Panel
+    from descant.reporting import plots
     from descant.reporting.pages import report
+    from descant.workflows.auditing import Audit, audit
     from descant.workflows.blending import Blend, blend
+    from descant.workflows.retraining import repeated_panels
     from descant.workflows.storage import load, save
 
 __version__ = "0.1.0"
 __all__ = [
+    "Audit",
     "Blend",
     "DescantError",
     "Panel",
+    "audit",
     "blend",
     "configure",
     "diversity",
@@ -26,14 +31,19 @@ __all__ = [
     "load",
     "methods",
     "metrics",
+    "plots",
     "pruning",
     "read_panel",
+    "repeated_panels",
     "report",
     "save",
 ]
 
 # These load on first use, so that `import descant` costs nothing.
 _HOMES = {
+    "Audit": "workflows.auditing",
+    "audit": "workflows.auditing",
+    "repeated_panels": "workflows.retraining",
     "Blend": "workflows.blending",
     "Panel": "panel",
     "blend": "workflows.blending",
@@ -48,7 +58,7 @@ def __getattr__(name: str) -> Any:
     if name in _HOMES:
         return getattr(import_module(f"descant.{_HOMES[name]}"), name)
     if name in __all__:
-        return import_module(f"descant.{name}")
+        return import_module("descant.reporting.plots" if name == "plots" else f"descant.{name}")
     raise AttributeError(f"module 'descant' has no attribute {name!r}")
 
 

@@ -14,6 +14,8 @@ Role = Literal["measure", "pruner", "combiner"]
 ANY = ("probabilities", "labels", "numbers")
 CLASSES = ("probabilities", "labels")
 NUMBERS = ("numbers",)
+SCORES = ("probabilities",)
+GRADED = ("probabilities", "numbers")
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,13 @@ def _pairwise(name: str, summary: str, reference: str, up: bool, **more: Any) ->
     )
 
 
+def _whole(name: str, summary: str, reference: str, up: bool, **more: Any) -> Method:
+    path = "diversity.pool_measures"
+    return Method(
+        "measure", name, path, summary, reference, family="whole pool", higher_is_diverse=up, **more
+    )
+
+
 def _pruner(
     name: str, module: str, family: str, summary: str, reference: str, **more: Any
 ) -> Method:
@@ -87,6 +96,18 @@ METHODS: tuple[Method, ...] = (
               reconstructed=True),
     _pairwise("concurrency", "Rewards either being right, punishes both being wrong",
               "Zhang et al. 2017", True, reconstructed=True),
+    Method("measure", "error_correlation", "diversity.residuals", "Correlation of the residuals",
+           "Tumer & Ghosh 1996", NUMBERS, "pairwise", higher_is_diverse=False),
+    _whole("entropy", "How evenly right and wrong are split", "Kuncheva & Whitaker 2003", True),
+    _whole("kohavi_wolpert", "Variance of being right, within a case", "Kohavi & Wolpert 1996", True),
+    _whole("interrater_kappa", "Agreement on being right, beyond chance", "Fleiss 1971", False),
+    _whole("difficulty", "Variance over cases of the share that are right", "Hansen & Salamon 1990", False),
+    _whole("generalized_diversity", "Chance that a second member is right when one fails",
+           "Partridge & Krzanowski 1997", True),
+    _whole("coincident_failure", "Share that are right where any fails", "Partridge & Krzanowski 1997", True),
+    _whole("vote_entropy", "Entropy of the vote shares", "Cunningham & Carney 2000", True, needs_truth=False),
+    _whole("ambiguity", "Dissent from the vote, or squared distance from the mean",
+           "Zenobi & Cunningham 2001", True, needs_truth=False, kinds=ANY),
 
     _pruner("greedy", "forward", "ordering", "Add, with replacement, what helps the metric most",
             "Caruana et al. 2004", kinds=ANY),
@@ -94,23 +115,76 @@ METHODS: tuple[Method, ...] = (
             "Marill & Green 1963", kinds=ANY),
     _pruner("brd", "back_forward", "ordering", "Drop the least diverse until the vote gets worse",
             "Zhang et al. 2017", reconstructed=True),
+    _pruner("reduce_error", "ordering", "ordering", "Add what lowers the vote's errors, with backfitting",
+            "Margineantu & Dietterich 1997"),
+    _pruner("thinning", "ordering", "ordering", "Drop the lowest concurrency with the vote",
+            "Banfield et al. 2005"),
+    _pruner("kappa", "ordering", "ordering", "Take the pairs that agree least",
+            "Margineantu & Dietterich 1997", reconstructed=True),
+    _pruner("complementarity", "ordering", "ordering", "Add what is right where the vote is wrong",
+            "Martínez-Muñoz & Suárez 2004"),
+    _pruner("margin_distance", "ordering", "ordering", "Add what moves all margins toward a small lead",
+            "Martínez-Muñoz & Suárez 2004"),
+    _pruner("orientation", "ordering", "ordering", "Keep what points where the pool is weak",
+            "Martínez-Muñoz & Suárez 2006", reconstructed=True),
+    _pruner("bagged_greedy", "forward", "ordering", "Greedy on random halves of the pool, averaged",
+            "Caruana et al. 2004", kinds=ANY),
+    _pruner("clustering", "grouping", "clustering", "The best of each cluster of like errors",
+            "Giacinto, Roli & Fumera 2000", kinds=ANY),
+    _pruner("gasen", "search", "optimisation", "Evolve weights, and keep the heavy members",
+            "Zhou, Wu & Tang 2002", kinds=ANY),
+    _pruner("roc_hull", "frontier", "optimisation", "The corners of the ROC convex hull",
+            "Provost & Fawcett 2001", two_classes=True),
+    _pruner("dea", "frontier", "optimisation", "The members with efficient recalls",
+            "Zheng & Padmanabhan 2007", reconstructed=True),
+    _pruner("exhaustive", "search", "optimisation", "The best of all subsets of a small pool",
+            "Sharkey et al. 2000", kinds=ANY),
 
     _combiner("majority", "averaging", "fixed", "One vote each", "Hansen & Salamon 1990"),
     _combiner("mean", "averaging", "fixed", "The plain mean", "Kittler et al. 1998", kinds=ANY),
+    _combiner("median", "rules", "fixed", "The median", "Kittler et al. 1998", kinds=GRADED),
+    _combiner("trimmed_mean", "rules", "fixed", "The mean without the extremes", "Kuncheva 2004",
+              kinds=GRADED),
+    _combiner("min", "rules:minimum", "fixed", "The lowest output", "Kittler et al. 1998", kinds=GRADED),
+    _combiner("max", "rules:maximum", "fixed", "The highest output", "Kittler et al. 1998", kinds=GRADED),
+    _combiner("product", "rules", "fixed", "The product of the probabilities", "Kittler et al. 1998",
+              kinds=SCORES),
+    _combiner("rank_mean", "ranks", "fixed", "The mean quantile among each member's training scores",
+              "Ho, Hull & Srihari 1994", kinds=SCORES),
+    _combiner("borda", "ranks", "fixed", "The summed ranks of the classes", "Ho, Hull & Srihari 1994"),
+    _combiner("accuracy_weighted", "weighting", "weighted", "Weights by accuracy", "Opitz & Shavlik 1996"),
+    _combiner("precision_weighted", "weighting", "weighted", "Weights by precision", "Perols et al. 2009",
+              two_classes=True, reconstructed=True),
+    _combiner("variance_weighted", "weighting", "weighted", "Weights by inverse squared error",
+              "Bates & Granger 1969", kinds=ANY),
     _combiner("weighted_mean", "convex", "weighted", "The best weights that are positive and sum to 1",
               "Breiman 1996", kinds=ANY),
+    _combiner("optimal_linear", "weighting", "weighted", "The best signed weights that sum to 1",
+              "Perrone & Cooper 1993", kinds=NUMBERS),
     _combiner("log_linear", "pooling", "trained", "Weighted sum of log-probabilities, hedged by a mean",
               "Genest & Zidek 1986"),
     _combiner("weighted_vote", "pooling", "trained", "Votes weighted by a multinomial fit",
               "Nitzan & Paroush 1982"),
     _combiner("ridge", "stacking", "trained", "Signed weights, shrunk toward the best weighted mean",
               "Breiman 1996", kinds=NUMBERS),
+    _combiner("logistic_stacking", "logistic", "trained", "Logistic regression on all the probabilities",
+              "Ting & Witten 1999"),
+    _combiner("naive_bayes", "confusion", "trained", "Bayes' rule on the confusion matrices",
+              "Xu, Krzyżak & Suen 1992"),
+    _combiner("behaviour_knowledge", "behaviour", "trained", "A table from tuples of labels to classes",
+              "Huang & Suen 1995"),
+    _combiner("decision_templates", "templates", "trained", "The class with the nearest mean profile",
+              "Kuncheva, Bezdek & Duin 2001"),
+    _combiner("genetic_program", "evolved", "trained", "An evolved expression with the largest ROC area",
+              "Langdon et al. 2001", kinds=SCORES, two_classes=True, reconstructed=True),
+    _combiner("dawid_skene", "confusion", "trained", "Confusion matrices inferred from agreement alone",
+              "Dawid & Skene 1979", needs_truth=False),
 )
 # fmt: on
 
 
 def methods(role: Role | None = None) -> tuple[Method, ...]:
-    """The declared methods, or those with one role."""
+    """The declared methods, or those with one role, family by family."""
     return tuple(method for method in METHODS if role in (None, method.role))
 
 
@@ -164,7 +238,9 @@ def configure(spec: Spec, role: Role | None = None, /, **options: Any) -> Config
     if not isinstance(spec, str):
         raise DescantError(f"expected a method's name or a function, not {type(spec).__name__}")
     name, _, text = spec.partition(":")
-    method = find(role, name)
+    # Of a pruner and a measure with one name, only the pruner can be meant.
+    steps = {method.name: method.role for method in METHODS if method.role != "measure"}
+    method = find(role or steps.get(name), name)
     function = method.load()
     parameters = dict(list(inspect.signature(function).parameters.items())[1:])
     written = {k.strip(): v.strip() for k, _, v in (p.partition("=") for p in text.split(",") if p)}

@@ -25,3 +25,12 @@ def require_range(name: str, value: float | None, low: float, high: float = floa
     if value is not None and not low <= value <= high:
         bounds = f"at least {low:g}" if high == float("inf") else f"between {low:g} and {high:g}"
         raise DescantError(f"{name} must be {bounds}, not {value}")
+
+
+def require_table_size(method: str, cells: int, most: int = 20_000_000) -> None:
+    """Refuse a method whose fitted tables would be too large to hold or save."""
+    if cells > most:
+        raise DescantError(
+            f"{method} would need {cells:,} numbers, and the limit is {most:,}: "
+            "prune the members first, or choose another combiner"
+        )

@@ -8,7 +8,8 @@ from sklearn import metrics as sk
 
 from descant import Panel, fusion, pruning
 from descant.metrics import resolve
-from descant.pruning.running import RunningMean, running_mean
+from descant.pruning.ensemble import RunningMean
+from descant.pruning.running import running_mean
 
 KERNELS = [
     ("binary", "log_loss"),

@@ -16,17 +16,14 @@ def blend(
     files: options.Files,
     target: options.Target = None,
     truth: options.Truth = None,
-    metric: Annotated[
-        str | None,
-        option(
-            "NAME",
-            "log_loss, brier, roc_auc, average_precision, accuracy, balanced_accuracy, f1, rmse, "
-            "mae, or a cost matrix with a row per true class, as in cost:0,1/5,0.",
-        ),
-    ] = None,
+    metric: options.Metric = None,
     max_members: Annotated[int | None, option("K", "The most members to keep.")] = None,
     prune: Annotated[str | None, option("NAME", "A pruner, such as brd:measure=q.")] = None,
     fuse: Annotated[str | None, option("NAME", "A combiner. See `descant methods`.")] = None,
+    costs: Annotated[Path | None, option("FILE", "A table of each member and its cost.")] = None,
+    budget: Annotated[
+        float | None, option("COST", "The most that the kept members may cost.")
+    ] = None,
     output: options.Folder = None,
     id: options.Id = None,
     group: options.Group = None,
@@ -46,19 +43,20 @@ def blend(
     from rich.console import Console
 
     from descant.files.output import protect_inputs, write_files
-    from descant.files.panels import expand
+    from descant.files.panels import expand, read_costs
     from descant.reporting.terminal import say, show_blend
     from descant.workflows.storage import BLEND_FILE, blend_bytes
 
     with working() as progress:
         paths = [output / BLEND_FILE, output / "report.html"] if output else []
-        protect_inputs(paths, expand(files) + ([truth] if truth else []))
+        protect_inputs(paths, [*expand(files), truth, costs])
         panel = descant.read_panel(
             files, target, truth=truth, id=id, group=group, time=time, weight=weight,
             ignore=ignore or (), task=task, positive=positive,
         )  # fmt: skip
         result = descant.blend(
             panel, metric=metric, max_members=max_members, prune=prune, fuse=fuse,
+            costs=read_costs(costs) if costs else None, budget=budget,
             folds=folds, seed=seed, progress=progress,
         )  # fmt: skip
         if paths:
@@ -67,16 +65,18 @@ def blend(
                 {paths[0]: blend_bytes(result), paths[1]: descant.report(result).html.encode()}
             )
     if as_json:
-        estimate = asdict(result.estimate)
+        estimate = result.estimate
         print_json(
             {
                 "metric": result.metric,
                 "members": result.members,
-                "estimate": {key: estimate[key] for key in ("score", "low", "high")},
-                "gain": estimate["gain"],
+                "estimate": estimate
+                and {"score": estimate.score, "low": estimate.low, "high": estimate.high},
+                "gain": estimate and asdict(estimate.gain),
                 "baselines": result.baselines,
+                "cost": result.cost,
                 "method": result.method,
-                "validation": result.estimate.method,
+                "validation": estimate and estimate.method,
                 "notes": result.notes,
             }
         )

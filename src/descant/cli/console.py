@@ -60,12 +60,17 @@ def working() -> Iterator[Progress]:
         )
 
 
-def print_json(content: dict[str, Any]) -> None:
+def json_text(content: dict[str, Any]) -> str:
     def finite(value: Any) -> Any:
+        value = value.tolist() if hasattr(value, "tolist") else value
         if isinstance(value, dict):
             return {key: finite(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [finite(item) for item in value]
         return None if isinstance(value, float) and not math.isfinite(value) else value
 
-    print(json.dumps(finite(content), indent=1))
+    return json.dumps(finite(content), indent=1, default=str)
+
+
+def print_json(content: dict[str, Any]) -> None:
+    print(json_text(content))

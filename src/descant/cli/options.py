@@ -30,3 +30,11 @@ Task = Annotated[
 Positive = Annotated[str | None, option("CLASS", "The class that a single probability refers to.")]
 Folder = Annotated[Path | None, option("DIR", "The folder to write to.", "-o", "--output")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+Metric = Annotated[
+    str | None,
+    option(
+        "NAME",
+        "log_loss, brier, roc_auc, average_precision, accuracy, balanced_accuracy, f1, rmse, "
+        "mae, or a cost matrix with a row per true class, as in cost:0,1/5,0.",
+    ),
+]

@@ -1,6 +1,37 @@
-"""How a panel's members differ."""
+"""How a panel's members differ, and what that does to their ensemble."""
 
+from descant.diversity.decompositions import ambiguity_decomposition, good_and_bad_diversity
+from descant.diversity.levels import sharkey_levels
 from descant.diversity.pairs import pairwise, pool_mean
+from descant.diversity.repeated import bias_variance_covariance, bias_variance_diversity
 from descant.diversity.residuals import error_correlation
+from descant.diversity.summary import measure, measures
+from descant.diversity.theory import (
+    effective_members,
+    hansen_salamon,
+    oracle_accuracy,
+    strength_and_correlation,
+    tumer_ghosh,
+    weighted_tumer_ghosh,
+)
+from descant.diversity.twins import near_duplicates
 
-__all__ = ["error_correlation", "pairwise", "pool_mean"]
+__all__ = [
+    "ambiguity_decomposition",
+    "bias_variance_covariance",
+    "bias_variance_diversity",
+    "effective_members",
+    "error_correlation",
+    "good_and_bad_diversity",
+    "hansen_salamon",
+    "measure",
+    "measures",
+    "near_duplicates",
+    "oracle_accuracy",
+    "pairwise",
+    "pool_mean",
+    "sharkey_levels",
+    "strength_and_correlation",
+    "tumer_ghosh",
+    "weighted_tumer_ghosh",
+]

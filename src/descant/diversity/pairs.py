@@ -25,7 +25,7 @@ def pairwise(panel: Panel, measure: str = "q", **options: Any) -> Array:
     if method.family != "pairwise":
         raise DescantError(f"{method.name!r} is a measure of the whole pool, not of pairs")
     method.check(panel.kind, panel.n_classes)
-    return PairCounts(panel).measure(chosen)
+    return PairCounts(panel).measure(chosen) if panel.classes else chosen(panel)
 
 
 def pool_mean(matrix: Array) -> float:

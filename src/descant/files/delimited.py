@@ -22,9 +22,13 @@ _SUMMARY_ROW = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECAS
 
 def as_text(raw: bytes, source: str) -> str:
     """Given every encoding to choose from, the detector takes short UTF-8 for a Cyrillic one."""
-    decoded = charset_normalizer.from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    decoded = charset_normalizer.from_bytes(
+        raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
+    ).best()
     if decoded is None:
-        raise DescantError(f"{source} is not text that can be read. Save it as UTF-8 CSV, or as xlsx")
+        raise DescantError(
+            f"{source} is not text that can be read. Save it as UTF-8 CSV, or as xlsx"
+        )
     return str(decoded).lstrip("\ufeff").replace("\0", "")
 
 

@@ -14,9 +14,9 @@ from descant.errors import DescantError
 _FORMULA = r"^([=@\t\r]|[-+].*[^\w.-])"
 
 
-def protect_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+def protect_inputs(outputs: Iterable[Path], inputs: Iterable[Path | None]) -> None:
     """Refuse outputs that are also inputs."""
-    sources = [path for path in inputs if path.exists()]
+    sources = [path for path in inputs if path and path.exists()]
     for output in outputs:
         if output.exists() and any(output.samefile(source) for source in sources):
             raise DescantError(f"{output} is an input, and would be replaced. Choose another -o")

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 from glob import glob
 from pathlib import Path
 
-from descant.errors import DescantError
+from descant.errors import DescantError, listing
 from descant.files.tables import read_table
 from descant.panel import Label, Panel, Schema
+from descant.panel.columns import as_numbers
 from descant.panel.frames import from_tables, from_tables_like
 from descant.panel.roles import Options
 
@@ -56,6 +57,29 @@ def read_like(
 ) -> Panel:
     """Read new predictions of the schema's members."""
     return from_tables_like([read_table(path) for path in expand(files)], schema, allow_missing, id)
+
+
+def read_costs(path: PathLike) -> dict[str, float]:
+    """Each member's cost, from a table with the columns `member` and `cost`, or just two."""
+    table = read_table(Path(path))
+    table = table if table.filled_rows is None else table.take(table.filled_rows)
+    member, cost = table.find("member"), table.find("cost")
+    if (member is None or cost is None) and len(table.names) == 2:
+        member, cost = table.names[
+            :: -1
+            if table.profile(table.names[1]).form == "text" != table.profile(table.names[0]).form
+            else 1
+        ]
+    if member is None or cost is None:
+        raise DescantError(
+            f"{path} must have the columns 'member' and 'cost', not {listing(table.names)}"
+        )
+    names = table[member].cast(str)
+    if names.is_duplicated().any() or names.null_count():
+        raise DescantError(f"{path} must name each member once, in column {member!r}")
+    return dict(
+        zip(names, as_numbers(table[cost], f"{path}, column {cost!r}").tolist(), strict=True)
+    )
 
 
 def expand(files: Paths) -> list[Path]:

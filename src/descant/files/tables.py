@@ -42,7 +42,14 @@ def read_table(path: Path) -> Table:
         return parse_text(raw, source, stem)
     except DescantError:
         raise
-    except (OSError, EOFError, ValueError, zlib.error, csv.Error, pl.exceptions.PolarsError) as error:
+    except (
+        OSError,
+        EOFError,
+        ValueError,
+        zlib.error,
+        csv.Error,
+        pl.exceptions.PolarsError,
+    ) as error:
         raise _unreadable(source, error) from None
 
 

@@ -1,9 +1,47 @@
 """Combiners. Each takes a Panel and returns a fitted `Fusion`."""
 
 from descant.fusion.averaging import majority, mean
+from descant.fusion.behaviour import behaviour_knowledge
+from descant.fusion.confusion import dawid_skene, naive_bayes
 from descant.fusion.convex import weighted_mean
+from descant.fusion.evolved import genetic_program
 from descant.fusion.fitted import Fusion
+from descant.fusion.logistic import logistic_stacking
 from descant.fusion.pooling import log_linear, weighted_vote
+from descant.fusion.ranks import borda, rank_mean
+from descant.fusion.rules import maximum, median, minimum, product, trimmed_mean
 from descant.fusion.stacking import ridge
+from descant.fusion.templates import decision_templates
+from descant.fusion.weighting import (
+    accuracy_weighted,
+    optimal_linear,
+    precision_weighted,
+    variance_weighted,
+)
 
-__all__ = ["Fusion", "log_linear", "majority", "mean", "ridge", "weighted_mean", "weighted_vote"]
+__all__ = [
+    "Fusion",
+    "accuracy_weighted",
+    "behaviour_knowledge",
+    "borda",
+    "dawid_skene",
+    "decision_templates",
+    "genetic_program",
+    "log_linear",
+    "logistic_stacking",
+    "majority",
+    "maximum",
+    "mean",
+    "median",
+    "minimum",
+    "naive_bayes",
+    "optimal_linear",
+    "precision_weighted",
+    "product",
+    "rank_mean",
+    "ridge",
+    "trimmed_mean",
+    "variance_weighted",
+    "weighted_mean",
+    "weighted_vote",
+]

@@ -45,7 +45,8 @@ class Fusion(BaseModel):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        Fusion.forms[cls.form] = cls
+        if cls.form:
+            Fusion.forms[cls.form] = cls
 
     @model_validator(mode="after")
     def _one_weight_each(self) -> Self:

@@ -17,7 +17,6 @@ Features = Callable[[Panel], Array]
 
 _CACHED_CELLS = 1 << 24
 _SUBSAMPLE_ABOVE = 40_000
-_BIAS_PENALTY = 1.5
 
 
 def logits(features: Array, weights: Array, bias: Array) -> Array:
@@ -27,17 +26,19 @@ def logits(features: Array, weights: Array, bias: Array) -> Array:
 
 
 def fit_multinomial(
-    panel: Panel, features: Features, start: Array, penalty: float
+    panel: Panel, features: Features, start: Array, penalty: float, bias_penalty: float = 1.5
 ) -> tuple[Array, Array, float]:
     """The weights and bias that minimise summed log loss + penalty · |weights|², and that sum."""
     n_weights, n_biases = len(start), 1 if panel.n_classes == 2 else panel.n_classes
     point = np.r_[start, np.zeros(n_biases)]
     if panel.n_cases > _SUBSAMPLE_ABOVE:  # Most of the way can be covered on a tenth of the cases.
         point = np.concatenate(
-            fit_multinomial(panel.take(slice(0, None, 10)), features, start, penalty)[:2]
+            fit_multinomial(panel.take(slice(0, None, 10)), features, start, penalty, bias_penalty)[
+                :2
+            ]
         )
     ridge = np.r_[
-        np.full(n_weights, penalty), np.full(n_biases, _BIAS_PENALTY / (1 + (n_biases == 1)))
+        np.full(n_weights, penalty), np.full(n_biases, bias_penalty / (1 + (n_biases == 1)))
     ]
 
     def computed() -> Iterable[tuple[Array, Array, Array]]:

@@ -23,10 +23,12 @@ _PER_CASE = ("ids", "groups", "times", "weights")
 def from_estimators(models: Any, X: Any, y: Any = None, *, cv: Any = None, **options: Any) -> Panel:
     """See `Panel.from_estimators`."""
     n_cases = np.shape(X)[0]
-    if _is_bagged(models):
+    if isinstance(models, Pipeline):
+        X, models = models[:-1].transform(X) if len(models) > 1 else X, models[-1]
+    if hasattr(models, "estimators_"):
         if cv is not None:
             raise DescantError("cv needs a list of estimators to fit, not a fitted ensemble")
-        members, classify = _bagged_members(models, X), is_classifier(models)
+        members, classify = _ensemble_members(models, X), is_classifier(models)
     else:
         named = _named(models)
         classify = any(hasattr(m, "classes_") or _is_classifier(m) for m in named.values())
@@ -47,10 +49,6 @@ def from_estimators(models: Any, X: Any, y: Any = None, *, cv: Any = None, **opt
 
 def _is_classifier(model: Any) -> bool:
     return hasattr(model, "__sklearn_tags__") and is_classifier(model)
-
-
-def _is_bagged(models: Any) -> bool:
-    return hasattr(models, "estimators_") and hasattr(models, "estimator_")
 
 
 def _named(models: Any) -> dict[str, Any]:
@@ -76,13 +74,20 @@ def _predictions(model: Any, X: Any) -> tuple[Array, tuple[Any, ...]]:
     return model.predict(X), ()
 
 
-def _bagged_members(ensemble: Any, X: Any) -> list[RawMember]:
-    """These ensembles train their members on bare arrays, column subsets and class codes."""
-    if hasattr(ensemble, "feature_names_in_") and hasattr(X, "columns"):
-        X = X[list(ensemble.feature_names_in_)]
-    X = X.tocsr() if hasattr(X, "tocsr") else np.asarray(X)
+def _ensemble_members(ensemble: Any, X: Any) -> list[RawMember]:
+    """Ensembles may train their members on bare arrays, column subsets and class codes."""
+    if isinstance(ensemble.estimators_, np.ndarray):
+        raise DescantError(
+            "gradient boosting's trees are corrections, not members that predict alone"
+        )
+    named = getattr(ensemble, "named_estimators_", None)
+    if named is None:
+        if hasattr(ensemble, "feature_names_in_") and hasattr(X, "columns"):
+            X = X[list(ensemble.feature_names_in_)]
+        X = X.tocsr() if hasattr(X, "tocsr") else np.asarray(X)
+    names = [name for name, model in named.items() if model != "drop"] if named else None
     subsets = getattr(ensemble, "estimators_features_", None)
-    coded = is_classifier(ensemble) and hasattr(ensemble, "bootstrap")
+    coded = is_classifier(ensemble) and (named is not None or hasattr(ensemble, "bootstrap"))
     members = []
     for i, model in enumerate(ensemble.estimators_):
         values, classes = _predictions(model, X if subsets is None else X[:, subsets[i]])
@@ -90,7 +95,7 @@ def _bagged_members(ensemble: Any, X: Any) -> list[RawMember]:
             classes = tuple(ensemble.classes_[np.array(classes, dtype=int)].tolist())
         elif coded:
             values = ensemble.classes_[values.astype(int)]
-        members.append(raw_member(f"m{i}", values, classes))
+        members.append(raw_member(names[i] if names else f"m{i}", values, classes))
     return members
 
 

@@ -17,6 +17,7 @@ from descant.panel.labels import ClassIndex, ordered
 from descant.panel.long import is_long, widen
 from descant.panel.roles import (
     FEWEST_GROUPS,
+    TRUTH_NAMES,
     Options,
     Role,
     counts_rows,
@@ -240,6 +241,10 @@ def _free_columns(
     for name in table.names:
         if name in taken or name in declared:
             continue
+        if truth is None and folded(name) in TRUTH_NAMES and len(table.names) > 2:
+            raise DescantError(
+                f"{table.source}: column {name!r} looks like the truth. Pass --target {name}, or --ignore it"
+            )
         role = role_by_name(table, name)
         if role == "id" and table.profile(name).distinct <= table.height / 2:
             role = "group"

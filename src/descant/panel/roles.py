@@ -26,6 +26,7 @@ _NAMES: dict[Role, re.Pattern[str]] = {
     "weight": re.compile(r"((sample|case|row)[_ ]?)?weights?"),
     "id": re.compile(r"(.*[_ .-])?(id|uid|uuid)|id[_ ].*|case|key"),
 }
+TRUTH_NAMES = ("target", "truth", "y", "y_true", "label", "actual", "ground_truth")
 _CAMEL_ID = re.compile(r".*[a-z](Id|ID)")
 #: Unnamed text with at least this many values, each repeated, is an id and not a category.
 FEWEST_GROUPS = 20

@@ -111,8 +111,8 @@ class Panel:
     def from_estimators(models: Any, X: Any, y: Any = None, **options: Any) -> Panel:
         """From fitted estimators, or from out-of-fold fits of their clones when `cv` is given.
 
-        `models` is a list, a mapping from name to estimator, or a fitted bagging ensemble or
-        forest. Other options are those of `from_arrays`.
+        `models` is a list, a mapping from name to estimator, or a fitted scikit-learn ensemble,
+        alone or at the end of a pipeline. Other options are those of `from_arrays`.
         """
         from descant.panel.estimators import from_estimators
 
@@ -282,6 +282,14 @@ class Panel:
             name: array[rows] for name in _PER_CASE if (array := getattr(self, name)) is not None
         }
         return replace(self, _case_index=index, **per_case)
+
+    def sample(self, most: int) -> Panel:
+        """The panel, or a fixed random choice of its cases if it has more than `most`."""
+        if self.n_cases <= most:
+            return self
+        return self.take(
+            np.sort(np.random.default_rng(0).choice(self.n_cases, most, replace=False))
+        )
 
     def labelled(self) -> Panel:
         """The panel of the cases whose truth is known."""

@@ -8,8 +8,8 @@ from descant.diversity.bits import right_bits, totals
 from descant.errors import require_range
 from descant.panel import Panel
 from descant.pruning.elimination import after_removals, smallest_best
-from descant.pruning.running import RunningVote
 from descant.pruning.selection import Selection, accept
+from descant.pruning.voting import RunningVote
 
 
 def brd(

@@ -4,7 +4,8 @@ import numpy as np
 
 from descant.errors import require_range
 from descant.metrics import MetricLike, resolve
-from descant.panel import Panel
+from descant.panel import Array, Panel
+from descant.pruning.ensemble import RunningMean
 from descant.pruning.running import running_mean
 from descant.pruning.selection import Selection, Step, accept, first_lowest
 
@@ -24,23 +25,56 @@ def greedy(
     {'high': 0.25, 'low': 0.75}
     """
     limit = accept("greedy", panel, max_members)
-    require_range("rounds", rounds, 1, 100_000)
     ensemble = running_mean(panel, resolve(metric, panel))
-    candidates = np.arange(panel.n_members)
-    picks, losses = [], []
-    alone = ensemble.losses(candidates) if panel.kind == "labels" else None
-    for _ in range(rounds):
-        if alone is not None:
-            candidates = candidates[np.lexsort((alone[candidates], ensemble.counts[candidates]))]
-        trial = ensemble.losses(candidates)
-        best = first_lowest(trial)
-        picks.append(candidates[best])
-        losses.append(float(trial[best]))
-        ensemble.update(picks[-1])
-        if np.count_nonzero(ensemble.counts) == limit:
-            candidates = np.flatnonzero(ensemble.counts)
+    picks, losses = _picks(ensemble, np.arange(panel.n_members), rounds, limit)
     sign = ensemble.metric.sign
     path = (
         Step(panel.members[i], True, sign * loss) for i, loss in zip(picks, losses, strict=True)
     )
     return Selection.of(panel, picks[: first_lowest(losses) + 1], path)
+
+
+def bagged_greedy(
+    panel: Panel,
+    metric: MetricLike = None,
+    rounds: int = 25,
+    bags: int = 20,
+    share: float = 0.5,
+    seed: int = 0,
+) -> Selection:
+    """The mean weights of `greedy` on random shares of the members (Caruana et al. 2004)."""
+    require_range("bags", bags, 1, 100_000)
+    require_range("share", share, 0, 1)
+    require_range("seed", seed, 0)
+    ensemble, rng = running_mean(panel, resolve(metric, panel)), np.random.default_rng(seed)
+    # Ranked by skill, the members meet the same random draws whatever order they came in.
+    by_skill = np.argsort(ensemble.losses(np.arange(panel.n_members)), kind="stable")
+    weights = np.zeros(panel.n_members)
+    for _ in range(bags):
+        bag = rng.permutation(by_skill)[: max(1, round(share * panel.n_members))]
+        picks, losses = _picks(ensemble, bag, rounds, panel.n_members)
+        best = picks[: first_lowest(losses) + 1]
+        np.add.at(weights, best, 1 / len(best))
+        ensemble.emptied()
+    return Selection.weighted(panel, weights)
+
+
+def _picks(
+    ensemble: RunningMean, candidates: Array, rounds: int, limit: int
+) -> tuple[list[int], list[float]]:
+    require_range("rounds", rounds, 1, 100_000)
+    picks: list[int] = []
+    losses, alone = [], np.zeros(len(ensemble.counts))
+    for _ in range(rounds):
+        if ensemble.panel.kind == "labels":
+            candidates = candidates[np.lexsort((alone[candidates], ensemble.counts[candidates]))]
+        trial = ensemble.losses(candidates)
+        if not picks:
+            alone[candidates] = trial
+        best = first_lowest(trial)
+        picks.append(int(candidates[best]))
+        losses.append(float(trial[best]))
+        ensemble.update(picks[-1])
+        if np.count_nonzero(ensemble.counts) == limit:
+            candidates = np.flatnonzero(ensemble.counts)
+    return picks, losses

@@ -1,72 +1,16 @@
-"""The loss of a growing or shrinking mean, for every candidate member at once.
-
-`RunningMean` works for any metric. Its subclasses are faster ways to the same numbers.
-"""
-
-from functools import cached_property
+"""Faster ways than `RunningMean`'s own loop to score every candidate member."""
 
 import numpy as np
 
 from descant.fusion.gram import error_gram
 from descant.jit import in_threads
-from descant.metrics import METRICS, Metric, fit_decision
+from descant.metrics import METRICS, Metric
 from descant.metrics.definitions import SMALLEST_PROBABILITY, true_class_probability
 from descant.metrics.ranking import auc_of_rows
 from descant.panel import Array, Panel
 from descant.pruning import kernels
-
-
-class RunningMean:
-    """An ensemble that members join (sign 1) or leave (sign -1), any number of times."""
-
-    def __init__(self, panel: Panel, metric: Metric) -> None:
-        self.panel, self.metric = panel, metric
-        self.counts = np.zeros(panel.n_members)
-
-    def update(self, member: int, sign: int = 1) -> None:
-        self.counts[member] += sign
-        self._absorb(member, sign)
-
-    def losses(self, candidates: Array, sign: int = 1) -> Array:
-        """The loss if each candidate joined or left; with sign 0, the loss as it is."""
-        losses = np.empty(len(candidates))
-        truth, weights = self.panel.y, self.panel.weights
-        for i, member in enumerate(candidates):
-            total, present = self._contribution(member)
-            total, present = self._total + sign * total, self._present + sign * present
-            output = total / np.maximum(present, 1)
-            if self.panel.has_gaps:
-                output = np.where(present > 0, output, self._prior)
-            if self.metric.needs_threshold:
-                output = fit_decision(self.metric, truth, output, weights)(output)
-            losses[i] = self.metric.loss(truth, output, weights)
-        return losses
-
-    def loss(self) -> float:
-        return float(self.losses(np.zeros(1, dtype=int), 0)[0])
-
-    def filled_up(self) -> "RunningMean":
-        """This ensemble, once every member has joined."""
-        for member in range(self.panel.n_members):
-            self.update(member)
-        return self
-
-    @cached_property
-    def _prior(self) -> Array:
-        return self.panel.prior()
-
-    _total: Array = np.zeros(())
-    _present: Array = np.zeros(())
-
-    def _absorb(self, member: int, sign: int) -> None:
-        total, present = self._contribution(member)
-        self._total, self._present = self._total + sign * total, self._present + sign * present
-
-    def _contribution(self, member: int) -> tuple[Array, Array]:
-        output = self.panel.select([member]).outputs()[0].astype(float)
-        if not self.panel.has_gaps:
-            return output, np.ones(())
-        return np.nan_to_num(output), ~np.isnan(output)
+from descant.pruning.ensemble import RunningMean
+from descant.pruning.voting import RunningVote
 
 
 class _Squared(RunningMean):
@@ -172,38 +116,6 @@ class _Accuracy(_Summed):
             )
             hits += (self._lead > 1.001).sum()
         return -hits / len(truth)
-
-
-class RunningVote(RunningMean):
-    """The accuracy of the plurality vote of the members present."""
-
-    def __init__(self, panel: Panel) -> None:
-        super().__init__(panel, METRICS["accuracy"])
-        self.labels = np.concatenate([block.labels() for _, block in panel.blocks()], axis=1)
-        self._votes = np.zeros((panel.n_cases, panel.n_classes + 1), np.int32)
-        self._fallback = int(self._prior.argmax() if panel.n_classes > 2 else self._prior[0] > 0.5)
-
-    def _absorb(self, member: int, sign: int) -> None:
-        kernels.cast_votes(self._votes, self.labels[member], sign)
-
-    def outcomes(self, sign: int) -> Array:
-        """(cases, classes + 1): whether the vote is right after a change by each label, or none."""
-        return kernels.vote_outcomes(self._votes, self.panel.y, sign, self._fallback)
-
-    def right(self) -> Array:
-        """Where the vote is right as it stands."""
-        return self.outcomes(0)[:, -1]
-
-    def losses(self, candidates: Array, sign: int = 1) -> Array:
-        weights, outcomes = self.panel.case_weights, self.outcomes(sign)
-        stakes, close, settled = kernels.at_stake(outcomes, weights)
-        hits = np.empty(len(candidates))
-
-        def work(part: slice) -> None:
-            hits[part] = kernels.looked_up(self.labels, candidates[part], stakes, close)
-
-        in_threads(work, len(candidates), len(candidates) * len(close))
-        return -(hits + settled) / weights.sum()
 
 
 def running_mean(panel: Panel, metric: Metric) -> RunningMean:

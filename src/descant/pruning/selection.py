@@ -36,10 +36,17 @@ class Selection:
         panel: Panel, picks: Sequence[int] | Array, path: Iterable[Step] = (), by_vote: bool = False
     ) -> "Selection":
         """Members weighted by how often they are among the picks."""
-        indices, counts = np.unique(picks, return_counts=True)
+        return Selection.weighted(panel, np.bincount(picks), path, by_vote)
+
+    @staticmethod
+    def weighted(
+        panel: Panel, weights: Array, path: Iterable[Step] = (), by_vote: bool = False
+    ) -> "Selection":
+        """The members whose weight is above 0."""
+        indices = np.flatnonzero(weights)
         names = tuple(panel.members[i] for i in indices)
-        weights = tuple((counts / counts.sum()).tolist())
-        return Selection(names, tuple(indices.tolist()), weights, tuple(path), by_vote)
+        shares = tuple((weights[indices] / weights.sum()).tolist())
+        return Selection(names, tuple(indices.tolist()), shares, tuple(path), by_vote)
 
 
 def accept(name: str, panel: Panel, max_members: int | None = None) -> int:

@@ -38,5 +38,13 @@ def _details(blend: Blend, training: Training) -> dict[str, Any]:
         "calibration": picture(figures.calibration, diagnosis.calibration(training), *axes),
         "heatmap": len(members) > 1
         and picture(figures.heatmap, matrix, members, blend.members, size=(side, side)),
+        "frontier": training.recipe.budget
+        and picture(
+            figures.score_by_cost,
+            diagnosis.cost_frontier(blend, training),
+            blend.cost,
+            training.recipe.budget.limit,
+            title,
+        ),
         "n_shown": len(members),
     }

@@ -43,6 +43,23 @@ def score_by_size(
     ax.legend()
 
 
+def score_by_cost(
+    ax: Axes, frontier: Mapping[float, float], spent: float, budget: float, title: str
+) -> None:
+    """The cross-validated score against the budget."""
+    limits = list(frontier)
+    ax.plot(limits, list(frontier.values()), "o-", color=ACCENT, label="best blend")
+    ax.axvline(spent, color=GREY, linestyle=":", label=f"kept ({spent:g})")
+    if np.isfinite(budget):
+        ax.axvline(budget, color=WARM, linestyle="--", label=f"budget ({budget:g})")
+    if limits[0] > 0 and limits[-1] > 10 * limits[0]:
+        ax.set_xscale("log")
+        ax.xaxis.set_major_formatter("{x:g}")
+    ax.ticklabel_format(axis="y", useOffset=False)
+    ax.set(xlabel="cost, at most", ylabel=label(title, 50))
+    ax.legend()
+
+
 def calibration(ax: Axes, bins: Calibration, predicted: str, observed: str) -> None:
     """What was observed against what was predicted, with two standard errors."""
     ends = [
@@ -65,7 +82,13 @@ def calibration(ax: Axes, bins: Calibration, predicted: str, observed: str) -> N
     ax.legend()
 
 
-def heatmap(ax: Axes, matrix: Array, members: Sequence[str], marked: Collection[str] = ()) -> None:
+def heatmap(
+    ax: Axes,
+    matrix: Array,
+    members: Sequence[str],
+    marked: Collection[str] = (),
+    title: str = "correlation of errors",
+) -> None:
     """Error correlations, with alike members side by side under their dendrogram."""
     size, order = len(members), np.arange(len(members))
     if size > 1:
@@ -82,9 +105,7 @@ def heatmap(ax: Axes, matrix: Array, members: Sequence[str], marked: Collection[
         vmax=1,
         interpolation="none",
     )
-    ax.figure.colorbar(
-        image, cax=ax.inset_axes((1.02, 0.25, 0.025, 0.5)), label="correlation of errors"
-    )
+    ax.figure.colorbar(image, cax=ax.inset_axes((1.02, 0.25, 0.025, 0.5)), label=title)
     names = [members[i] for i in order.tolist()]
     ticks: list[int] = []
     for i, name in enumerate(names):

@@ -49,7 +49,7 @@ class Report:
 
 
 def picture(
-    draw: Callable[..., None], *arguments: Any, size: tuple[float, float] = (5.2, 3.6)
+    draw: Callable[..., object], *arguments: Any, size: tuple[float, float] = (5.2, 3.6)
 ) -> str:
     """A figure as a data address. Inside an <img>, nothing in it can run."""
     buffer = io.BytesIO()

@@ -1,13 +1,17 @@
 """The page for each kind of result."""
 
 from descant.errors import DescantError
+from descant.reporting.audit_page import audit_page
 from descant.reporting.blend_page import blend_page
 from descant.reporting.page import Report
+from descant.workflows.auditing import Audit
 from descant.workflows.blending import Blend
 
 
-def report(result: Blend) -> Report:
+def report(result: Blend | Audit) -> Report:
     """The HTML report of a result. It shows in a notebook, and has `.save(path)`."""
     if isinstance(result, Blend):
         return blend_page(result)
+    if isinstance(result, Audit):
+        return audit_page(result)
     raise DescantError(f"there is no report for a {type(result).__name__}")

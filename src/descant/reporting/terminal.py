@@ -12,9 +12,8 @@ from descant.catalog import Method
 from descant.reporting import words
 
 if TYPE_CHECKING:
+    from descant.workflows.auditing import Audit
     from descant.workflows.blending import Blend
-
-_MOST_ROWS = 20
 
 
 def say(console: Console, text: str, style: str = "") -> None:
@@ -23,9 +22,15 @@ def say(console: Console, text: str, style: str = "") -> None:
 
 
 def table(
-    console: Console, heads: Sequence[str], rows: Iterable[Sequence[str]], left: int = 1
+    console: Console,
+    heads: Sequence[str],
+    rows: Sequence[Sequence[str]],
+    left: int = 1,
+    most: int | None = None,
 ) -> None:
     """Print a table whose first `left` columns are words, and the rest numbers."""
+    if most is not None and len(rows) > most:
+        rows = [*rows[:most], [f"and {len(rows) - most:,} more"]]
     grid = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for i, head in enumerate(heads):
         grid.add_column(
@@ -45,20 +50,38 @@ def show_notes(console: Console, notes: Iterable[str]) -> None:
 def show_blend(console: Console, blend: "Blend") -> None:
     from descant.workflows.diagnosis import drop_reasons
 
-    assert blend.training is not None
+    training = blend.training
     say(console, f"{words.headline(blend)}.", "bold")
-    say(console, words.verdict(blend), "green" if blend.gain.low > 0 else "yellow")
+    say(console, words.verdict(blend), "green" if words.gains(blend) else "yellow")
     console.print()
-    table(console, ("", words.metric_title(blend), "95% interval"), words.score_rows(blend))
-    scores = blend.training.member_scores
-    rows = [(name, f"{w:.3f}", words.number(scores[name])) for name, w in blend.members.items()]
-    if len(rows) > _MOST_ROWS:
-        rows[_MOST_ROWS:] = [(f"and {len(rows) - _MOST_ROWS:,} more", "", "")]
-    table(console, ("member", "weight", "alone"), rows)
-    if reasons := drop_reasons(blend, blend.training):
-        say(console, f"Dropped {len(reasons):,} ({words.dropped_summary(reasons)}).")
+    if training is None:
+        table(
+            console,
+            ("member", "weight"),
+            [(n, f"{w:.3f}") for n, w in blend.members.items()],
+            most=20,
+        )
+    else:
+        table(console, ("", words.metric_title(blend), "95% interval"), words.score_rows(blend))
+        scores = training.member_scores
+        rows = [(name, f"{w:.3f}", words.number(scores[name])) for name, w in blend.members.items()]
+        table(console, ("member", "weight", "alone"), rows, most=20)
+        if reasons := drop_reasons(blend, training):
+            say(console, f"Dropped {len(reasons):,} ({words.dropped_summary(reasons)}).")
     say(console, words.procedure(blend))
     show_notes(console, blend.notes)
+
+
+def show_audit(console: Console, audit: "Audit") -> None:
+    from descant.reporting import audit_words
+
+    say(console, f"{audit_words.headline(audit)}.", "bold")
+    for finding in audit_words.findings(audit):
+        say(console, f"- {finding}")
+    console.print()
+    for sheet in audit_words.sheets(audit):
+        table(console, sheet.heads, sheet.rows, sheet.left, most=20)
+    show_notes(console, audit.notes)
 
 
 def method_row(method: Method) -> tuple[str, ...]:

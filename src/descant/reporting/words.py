@@ -50,15 +50,19 @@ def metric_title(blend: "Blend") -> str:
 
 def headline(blend: "Blend") -> str:
     total = f" of {blend.training.panel.n_members:,}" if blend.training else ""
-    return (
-        f"Keep {len(blend.members):,}{total} member{'s' if total or len(blend.members) > 1 else ''}"
-    )
+    plural = "s" * ((blend.training.panel.n_members if blend.training else len(blend.members)) > 1)
+    cost = "" if blend.cost is None else f", at a cost of {blend.cost:,g}"
+    return f"Keep {len(blend.members):,}{total} member{plural}{cost}"
 
 
 def verdict(blend: "Blend") -> str:
     """Whether blending helps, in plain words."""
+    if blend.gain is None:
+        return "There is no truth to check the blend against, so there is no estimate of its score or gain."
     gain, single = blend.gain, blend.baselines["best_single"]
     name = f" ({blend.training.best_member})" if blend.training else ""
+    if blend.training and "over budget" in blend.training.set_aside.values():
+        name = f" within the budget{name}"
     span = f"95% interval {number(gain.low, True, 2)} to {number(gain.high, True, 2)}"
     if gain.low > 0:
         share = f", or {gain.score / abs(single):.1%}" if single else ""
@@ -77,9 +81,15 @@ def verdict(blend: "Blend") -> str:
     )
 
 
+def gains(blend: "Blend") -> bool:
+    return blend.gain is not None and blend.gain.low > 0
+
+
 def score_rows(blend: "Blend") -> list[tuple[str, str, str]]:
     """What, its score, and its interval."""
-    estimate, gain = blend.estimate, blend.gain
+    if blend.estimate is None:
+        return []
+    estimate, gain = blend.estimate, blend.estimate.gain
     return [
         ("blend", number(estimate.score), f"{number(estimate.low)} to {number(estimate.high)}"),
         *((_BASELINES[name], number(score), "") for name, score in blend.baselines.items()),
@@ -92,11 +102,12 @@ def score_rows(blend: "Blend") -> list[tuple[str, str, str]]:
 
 
 def procedure(blend: "Blend") -> str:
-    estimate = blend.estimate
-    text = (
-        f"Method: {blend.method}. Scores are cross-validated on {estimate.n_cases:,} cases in "
-        f"{estimate.method}, with every choice made again inside each fold."
-    )
+    text = f"Method: {blend.method}."
+    if estimate := blend.estimate:
+        text += (
+            f" Scores are cross-validated on {estimate.n_cases:,} cases in {estimate.method}, "
+            "with every choice made again inside each fold."
+        )
     if blend.decision.threshold is not None:
         text += (
             f" It answers {blend.classes[1]!r} when that class's probability is above "

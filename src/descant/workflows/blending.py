@@ -1,11 +1,12 @@
 """The main job: from a panel to a smaller, better blend with an honest estimate."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from descant.catalog import Spec
+from descant.catalog import Spec, methods
 from descant.errors import DescantError, listing
 from descant.fusion import Fusion
 from descant.fusion.fitted import per_class
@@ -14,11 +15,12 @@ from descant.panel import Array, Label, Panel, Schema
 from descant.panel.encoding import conform
 from descant.panel.frames import from_tables_like
 from descant.panel.table import Table
+from descant.pruning.budget import Budget
 from descant.validation.intervals import Interval
 from descant.validation.splits import Splits, make_splits
 from descant.workflows import Progress
 from descant.workflows.estimate import Estimate, HeldOut, cross_validate
-from descant.workflows.hygiene import inverted, redundant
+from descant.workflows.hygiene import inverted, redundant, usable_cases
 from descant.workflows.recipe import Recipe
 
 
@@ -49,13 +51,20 @@ class Blend:
     metric: str
     greater_is_better: bool
     method: str
-    estimate: Estimate
+    #: None if there was no truth to estimate it from.
+    estimate: Estimate | None
+    #: What the kept members cost together, if costs were given.
+    cost: float | None = None
     training: Training | None = None
     #: The choices made on the way, in words.
     notes: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
-        outlook = f"{self.metric} {self.estimate.score:.4g}, gain {self.gain.score:+.2g}"
+        outlook = "no estimate"
+        if self.estimate is not None:
+            outlook = (
+                f"{self.metric} {self.estimate.score:.4g}, gain {self.estimate.gain.score:+.2g}"
+            )
         return f"Blend({len(self.members)} members, {outlook})"
 
     @property
@@ -64,13 +73,13 @@ class Blend:
         return self.schema.classes
 
     @property
-    def gain(self) -> Interval:
+    def gain(self) -> Interval | None:
         """How much better than the best single member it is expected to be."""
-        return self.estimate.gain
+        return self.estimate and self.estimate.gain
 
     @property
     def baselines(self) -> dict[str, float]:
-        return self.estimate.baselines
+        return self.estimate.baselines if self.estimate else {}
 
     def predict(self, new: Any, allow_missing: bool = False) -> Array:
         """A label or number per case, from a Panel, a table, or a mapping from member to values."""
@@ -109,6 +118,8 @@ def blend(
     max_members: int | None = None,
     prune: Spec | None = None,
     fuse: Spec | None = None,
+    costs: Mapping[str, float] | None = None,
+    budget: float | None = None,
     folds: int = 5,
     seed: int = 0,
     progress: Progress | None = None,
@@ -116,12 +127,14 @@ def blend(
     """Choose members, combine them, and cross-validate all of that.
 
     Args:
-        panel: Out-of-fold or held-out predictions, with the truth.
+        panel: Out-of-fold or held-out predictions. Without the truth there is no estimate,
+            and labels are fused by Dawid-Skene.
         metric: A name, a cost matrix or a function. By default log_loss for probabilities,
             accuracy for labels and rmse for numbers.
         max_members: The most members to keep.
         prune, fuse: A name such as "brd:measure=q", or the result of `descant.configure`.
             With neither, a combiner that drops members by itself is chosen for the panel.
+        costs, budget: What each member costs to call, and the most to spend on those kept.
         folds, seed: Of the cross-validation. They do not affect the blend itself.
 
     >>> rng = np.random.default_rng(0)
@@ -132,13 +145,23 @@ def blend(
     """
     if not isinstance(panel, Panel):
         raise DescantError("blend takes a Panel: see descant.read_panel and Panel.from_frame")
+    if panel.truth is None:
+        return _without_truth(panel, fuse, (metric, max_members, prune, costs, budget))
     notes = list(panel.notes)
-    panel = _usable_cases(panel, notes)
-    recipe = Recipe.of(panel, metric, prune, fuse, max_members)
-    set_aside = redundant(panel)
+    panel = usable_cases(panel, notes)
+    spending = Budget.of(panel, costs, budget)
+    recipe = Recipe.of(panel, metric, prune, fuse, max_members, spending)
+    # Of two exact duplicates the first stays, so the cheaper goes first.
+    set_aside = redundant(
+        panel.select(sorted(panel.members, key=spending.costs.__getitem__)) if spending else panel
+    )
     if set_aside:
         reasons = (f"{name} ({reason})" for name, reason in set_aside.items())
         notes.append(f"Set aside before fitting: {listing(reasons)}.")
+    if spending:
+        set_aside |= {
+            name: "over budget" for name, cost in spending.costs.items() if not spending.fits(cost)
+        }
     pool = panel.select([name for name in panel.members if name not in set_aside])
     if backwards := inverted(pool):
         if len(backwards) == pool.n_members:
@@ -153,30 +176,41 @@ def blend(
 
     splits = make_splits(pool, folds, seed)
     fit, estimate, held_out = cross_validate(pool, recipe, splits, progress)
-    fusion, shares = fit.fusion, fit.fusion.shares(pool)
     scores = dict(zip(pool.members, (recipe.metric.sign * fit.member_losses).tolist(), strict=True))
+    best = pool.members[fit.best_member]
+    return replace(
+        _unassessed(panel, recipe, fit.fusion, notes),
+        decision=fit.decision,
+        estimate=estimate,
+        cost=spending.total(fit.fusion.members) if spending else None,
+        training=Training(panel, recipe, splits, held_out, scores, best, set_aside),
+    )
+
+
+def _without_truth(panel: Panel, fuse: Spec | None, other_options: tuple[object, ...]) -> Blend:
+    able = [m.name for m in methods("combiner") if not m.needs_truth and panel.kind in m.kinds]
+    if any(option is not None for option in other_options):
+        raise DescantError("a metric, pruning and a budget need the truth: name it with --target")
+    recipe = Recipe.of(panel, fuse=fuse)
+    if recipe.fuse is None or recipe.fuse.name not in able:
+        raise DescantError(
+            f"name the truth's column with --target. Without it, --fuse must be one of {', '.join(able)}"
+        )
+    return _unassessed(panel, recipe, recipe.fuse_members(panel), list(panel.notes))
+
+
+def _unassessed(panel: Panel, recipe: Recipe, fusion: Fusion, notes: list[str]) -> Blend:
+    shares = fusion.shares(panel)
     return Blend(
         schema=panel.schema.select(fusion.members),
         fusion=fusion,
-        decision=fit.decision,
+        decision=Decision(),
         members={
             fusion.members[i]: float(shares[i]) for i in np.argsort(-np.abs(shares), kind="stable")
         },
         metric=recipe.metric.name,
         greater_is_better=recipe.metric.greater_is_better,
         method=str(recipe),
-        estimate=estimate,
-        training=Training(
-            panel, recipe, splits, held_out, scores, pool.members[fit.best_member], set_aside
-        ),
+        estimate=None,
         notes=tuple(notes),
     )
-
-
-def _usable_cases(panel: Panel, notes: list[str]) -> Panel:
-    labelled = panel.labelled()
-    if not len(labelled.y):
-        raise DescantError("no case has the truth")
-    if missing := panel.n_cases - labelled.n_cases:
-        notes.append(f"{missing:,} cases have no truth, and are left out.")
-    return labelled if labelled.case_weights.all() else labelled.take(labelled.case_weights > 0)

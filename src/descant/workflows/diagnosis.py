@@ -1,19 +1,17 @@
 """What explains a blend: why members were dropped, what size buys, and how well it is calibrated."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from descant.diversity import error_correlation
+from descant.diversity import error_correlation, near_duplicates
 from descant.jit import one_blas_thread
-from descant.panel import Array, Panel
+from descant.panel import Array
 from descant.workflows.blending import Blend, Training
 
 _SAMPLE_CASES = 20_000
-_SAMPLE_CELLS = 1 << 23
+_FRONTIER_POINTS = 6
 _MOST_IN_HEATMAP = 500
-#: A near-duplicate differs from a kept member by less than this share of that member's error.
-_NEAR = 0.1
 #: A weak member is further from a perfect score than the best by this share, and than most kept.
 _WEAK = 0.2
 
@@ -27,13 +25,6 @@ class Calibration:
     standard_error: Array
 
 
-def sample(panel: Panel, most: int = _SAMPLE_CASES) -> Panel:
-    """The panel, or as many of its cases as a picture needs."""
-    if panel.n_cases <= most:
-        return panel
-    return panel.take(np.sort(np.random.default_rng(0).choice(panel.n_cases, most, replace=False)))
-
-
 def drop_reasons(blend: Blend, training: Training) -> dict[str, str]:
     """Why each dropped member was dropped, in the panel's order."""
     metric, scores = training.recipe.metric, training.member_scores
@@ -41,8 +32,9 @@ def drop_reasons(blend: Blend, training: Training) -> dict[str, str]:
     perfect = metric.bounds[metric.greater_is_better]
     room = abs(best - perfect) if np.isfinite(perfect) else abs(best)
     typical = np.median([metric.sign * scores[name] for name in blend.members])
-    twins = _near_duplicates(training.panel, list(blend.members))
+    twins = near_duplicates(training.panel, list(blend.members))
     full = len(blend.members) == training.recipe.max_members
+    budget = training.recipe.budget
 
     def reason(name: str) -> str:
         if name in training.set_aside:
@@ -51,25 +43,11 @@ def drop_reasons(blend: Blend, training: Training) -> dict[str, str]:
             return f"near-duplicate of {twins[name]}"
         if metric.sign * scores[name] > max(metric.sign * best + _WEAK * room, typical):
             return "too weak"
+        if budget and not budget.fits(budget.total((*blend.members, name))):
+            return "no room in the budget"
         return "adds less than those kept" if full else "adds nothing"
 
     return {name: reason(name) for name in training.panel.members if name not in blend.members}
-
-
-def _near_duplicates(panel: Panel, kept: list[str]) -> dict[str, str]:
-    if panel.has_gaps:
-        return {}
-    width = panel.n_members * max(panel.n_classes - 1, 1)
-    panel = sample(panel, max(200, _SAMPLE_CELLS // width))
-    outputs = panel.outputs()
-    truth = panel.y if outputs.ndim == 2 else panel.y[:, None] == np.arange(panel.n_classes)
-    errors = (outputs - truth).reshape(panel.n_members, -1).astype(float)
-    own = errors[[panel.members.index(name) for name in kept]]
-    sizes = np.square(own).sum(axis=1)
-    distances = np.square(errors).sum(axis=1)[:, None] + sizes - 2 * errors @ own.T
-    nearest = distances.argmin(axis=1)
-    close = distances.min(axis=1) < _NEAR**2 * sizes[nearest]
-    return {panel.members[i]: kept[nearest[i]] for i in np.flatnonzero(close)}
 
 
 def size_curve(blend: Blend, training: Training) -> dict[int, float]:
@@ -80,21 +58,60 @@ def size_curve(blend: Blend, training: Training) -> dict[int, float]:
     predictions: dict[int, list[Array]] = {size: [] for size in sorted(sizes, reverse=True)}
     with one_blas_thread():
         for (train, held), fusion in zip(training.splits.pairs, held_out.fusions, strict=True):
-            known, unseen = sample(panel.take(train)), panel.take(held)
+            known, unseen = panel.take(train).sample(_SAMPLE_CASES), panel.take(held)
             for size, parts in predictions.items():
                 fusion = recipe.cut(known, fusion, size)
                 parts.append(recipe.scorable(fusion.apply(unseen), recipe.decide(known, fusion)))
     curve = {
         size: held_out.score(recipe.metric, np.concatenate(p)) for size, p in predictions.items()
     }
-    return dict(sorted((curve | {largest: blend.estimate.score}).items()))
+    return dict(
+        sorted((curve | {largest: held_out.score(recipe.metric, held_out.scorable)}).items())
+    )
+
+
+def cost_frontier(blend: Blend, training: Training) -> dict[float, float]:
+    """The cross-validated score within other budgets, up to what the unconstrained blend costs."""
+    recipe, budget, held_out = training.recipe, training.recipe.budget, training.held_out
+    assert budget is not None
+    names = [
+        n
+        for n in training.panel.members
+        if n in training.member_scores or training.set_aside[n] == "over budget"
+    ]
+    panel = training.panel.select(names)
+    prices = budget.prices(panel.members)
+
+    def score(limit: float) -> float:
+        limited, parts = replace(recipe, budget=replace(budget, limit=limit)), []
+        for train, held in training.splits.pairs:
+            known = panel.take(train).sample(_SAMPLE_CASES)
+            fusion = limited.fuse_members(known)
+            parts.append(
+                recipe.scorable(fusion.apply(panel.take(held)), recipe.decide(known, fusion))
+            )
+        return held_out.score(recipe.metric, np.concatenate(parts))
+
+    with one_blas_thread():
+        free = replace(recipe, budget=None).fuse_members(panel.sample(_SAMPLE_CASES))
+        most = budget.total(free.members)
+        least = prices[prices > 0].min(initial=most)
+        frontier = {
+            limit: score(limit)
+            for limit in set(
+                np.geomspace(least, most, _FRONTIER_POINTS).tolist() if most else [0.0]
+            )
+        }
+    if np.isfinite(budget.limit):
+        frontier[budget.limit] = held_out.score(recipe.metric, held_out.scorable)
+    return dict(sorted(frontier.items()))
 
 
 def likeness(blend: Blend, training: Training) -> tuple[tuple[str, ...], Array]:
     """The error correlations of the kept members and, as far as they fit, the best of the rest."""
     scores, sign = training.member_scores, training.recipe.metric.sign
     ranked = sorted(scores, key=lambda name: (name not in blend.members, sign * scores[name]))
-    shown = sample(training.panel.select(ranked[:_MOST_IN_HEATMAP]))
+    shown = training.panel.select(ranked[:_MOST_IN_HEATMAP]).sample(_SAMPLE_CASES)
     return shown.members, error_correlation(shown)
 
 

@@ -64,6 +64,7 @@ class HeldOut:
     panel: Panel
     fold: Array
     output: Array
+    scorable: Array
     fusions: tuple[Fusion, ...]
 
     def score(self, metric: Metric, predictions: Array) -> float:
@@ -122,7 +123,7 @@ def cross_validate(
     output, blended, single, averaged = map(np.concatenate, arrays)
     rows = [held for _, held in splits.pairs]
     fold = np.repeat(np.arange(len(rows)), [len(held) for held in rows])
-    held_out = HeldOut(panel.take(np.concatenate(rows)), fold, output, fusions)
+    held_out = HeldOut(panel.take(np.concatenate(rows)), fold, output, blended, fusions)
 
     batch = batches(held_out.panel, 400 if metric.per_case else 100)
     if metric.ranks and panel.groups is None and panel.times is None:

@@ -1,4 +1,4 @@
-"""Members that are set aside, or queried, before any fitting."""
+"""Cases and members that are set aside, or queried, before any fitting."""
 
 import zlib
 from collections import defaultdict
@@ -10,6 +10,16 @@ from descant.metrics import METRICS
 from descant.panel import Panel
 
 _SAMPLE = 5_000
+
+
+def usable_cases(panel: Panel, notes: list[str]) -> Panel:
+    """The cases that have the truth, if there is one, and some weight."""
+    labelled = panel.labelled()
+    if not labelled.case_weights.any():
+        raise DescantError("no case has the truth")
+    if missing := panel.n_cases - labelled.n_cases:
+        notes.append(f"Cases with no truth are left out: {missing:,}.")
+    return labelled if labelled.case_weights.all() else labelled.take(labelled.case_weights > 0)
 
 
 def redundant(panel: Panel) -> dict[str, str]:

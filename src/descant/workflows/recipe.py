@@ -12,6 +12,7 @@ from descant.fusion.averaging import Average, average
 from descant.metrics import Decision, Metric, MetricLike, fit_decision, resolve
 from descant.panel import Array, Panel
 from descant.pruning import Selection
+from descant.pruning.budget import Budget, within_budget
 from descant.pruning.elimination import shrunk
 
 _DEFAULT_COMBINERS = {"probabilities": "log_linear", "labels": "weighted_vote", "numbers": "ridge"}
@@ -26,23 +27,27 @@ class Recipe:
     #: None keeps the pruner's own weights.
     fuse: Configured | None = None
     max_members: int | None = None
+    budget: Budget | None = None
 
     @staticmethod
     def of(
         panel: Panel,
-        metric: MetricLike,
-        prune: Spec | None,
-        fuse: Spec | None,
-        max_members: int | None,
+        metric: MetricLike = None,
+        prune: Spec | None = None,
+        fuse: Spec | None = None,
+        max_members: int | None = None,
+        budget: Budget | None = None,
     ) -> "Recipe":
         require_range("max_members", max_members, 1)
         if prune is None and fuse is None:
-            fuse = _DEFAULT_COMBINERS[panel.kind]
+            unsupervised = panel.truth is None and panel.kind == "labels"
+            fuse = "dawid_skene" if unsupervised else _DEFAULT_COMBINERS[panel.kind]
         return Recipe(
             resolve(metric, panel),
             None if prune is None else configure(prune, "pruner"),
             None if fuse is None else configure(fuse, "combiner"),
             max_members,
+            budget,
         )
 
     def __str__(self) -> str:
@@ -51,6 +56,16 @@ class Recipe:
     def fuse_members(self, panel: Panel) -> Fusion:
         if panel.has_gaps and (answers := panel.answers()).any():
             panel = panel.select(np.flatnonzero(answers))
+        if self.budget is None:
+            return self._fit(panel)
+
+        def loss(fusion: Fusion) -> float:
+            predictions = self.scorable(fusion.apply(panel), self.decide(panel, fusion))
+            return self.metric.loss(panel.y, predictions, panel.weights)
+
+        return within_budget(panel, self.budget, self._fit, loss)
+
+    def _fit(self, panel: Panel) -> Fusion:
         if self.prune is None:
             return self.cut(panel, self._refit(None, panel), self.max_members)
         selection = self.prune(panel, metric=self.metric, max_members=self.max_members)

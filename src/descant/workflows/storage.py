@@ -29,7 +29,8 @@ class _Saved(BaseModel):
     greater_is_better: bool
     method: str
     members: dict[str, float]
-    estimate: Estimate
+    estimate: Estimate | None
+    cost: float | None
     inputs: Schema
     decision: Decision
     form: str
@@ -48,7 +49,7 @@ class _Saved(BaseModel):
             raise ValueError("its lists of members differ")
         try:
             self.decision(fusion.apply(placeholder(self.inputs)))
-        except (IndexError, TypeError) as error:
+        except (IndexError, TypeError, KeyError) as error:
             raise ValueError(f"its parts do not match ({error})") from None
         return self
 
@@ -60,6 +61,7 @@ def blend_bytes(blend: Blend) -> bytes:
         method=blend.method,
         members=blend.members,
         estimate=blend.estimate,
+        cost=blend.cost,
         inputs=blend.schema,
         decision=blend.decision,
         form=blend.fusion.form,
@@ -93,4 +95,5 @@ def load(folder: PathLike) -> Blend:
         saved.greater_is_better,
         saved.method,
         saved.estimate,
+        saved.cost,
     )

@@ -1,0 +1,76 @@
+"""descant audit."""
+
+from dataclasses import asdict
+from typing import Annotated, Any
+
+import typer
+
+import descant
+from descant.cli import options
+from descant.cli.console import json_text, print_json, working
+
+
+def audit(
+    files: options.Files,
+    target: options.Target = None,
+    truth: options.Truth = None,
+    metric: options.Metric = None,
+    repeats: Annotated[
+        bool, typer.Option("--repeats", help="Each file is another training of the same members.")
+    ] = False,
+    output: options.Folder = None,
+    id: options.Id = None,
+    weight: options.Weight = None,
+    ignore: options.Ignore = None,
+    task: options.Task = None,
+    positive: options.Positive = None,
+    as_json: options.Json = False,
+) -> None:
+    """Measure how the members differ, and what that does to their ensemble.
+
+    With -o, writes DIR/audit.json and DIR/report.html.
+    """
+    from rich.console import Console
+
+    from descant.files.output import protect_inputs, write_files
+    from descant.files.panels import expand
+    from descant.reporting.terminal import say, show_audit
+
+    with working() as progress:
+        paths, inputs = (
+            [output / "audit.json", output / "report.html"] if output else [],
+            expand(files),
+        )
+        protect_inputs(paths, [*inputs, truth])
+        panels = [
+            descant.read_panel(
+                part, target, truth=truth, id=id, weight=weight,
+                ignore=ignore or (), task=task, positive=positive,
+            )
+            for part in ([[path] for path in inputs] if repeats else [inputs])
+        ]  # fmt: skip
+        result = descant.audit(panels, metric=metric, progress=progress)
+        if paths:
+            progress("Drawing the report", 1, 1)
+            page = descant.report(result).html
+            write_files({paths[0]: json_text(_summary(result)).encode(), paths[1]: page.encode()})
+    if as_json:
+        print_json(_summary(result))
+        return
+    show_audit(Console(), result)
+    if paths:
+        say(Console(), f"Wrote {paths[0]} and {paths[1]}.")
+
+
+def _summary(result: "descant.Audit") -> dict[str, Any]:
+    from descant.reporting.audit_words import findings
+
+    content = asdict(result)
+    del content["likeness"], content["label_kappa"]
+    if result.levels:
+        del content["levels"]["per_case"]
+    return {
+        "findings": list(findings(result)),
+        **content,
+        "metric": result.metric and result.metric.name,
+    }

@@ -1,0 +1,83 @@
+"""Combining by rank: of cases within a member, or of classes within a case."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from descant.fusion.fitted import Floats, accept, equal_weights, per_class
+from descant.fusion.scored import Scored
+from descant.metrics.ranking import tie_groups
+from descant.panel import Array, Panel
+
+_MOST_KNOTS = 500
+
+
+class RankMean(Scored):
+    """The mean of each score's quantile among that member's training scores."""
+
+    form: ClassVar[str] = "rank_mean"
+    #: For each member and each column of its output: [rising scores, their quantiles].
+    curves: list[list[Floats]]
+
+    def supports(self, block: Panel) -> Array:
+        outputs = np.atleast_3d(block.outputs())
+        total = np.zeros(outputs.shape[1:])
+        for columns, curves in zip(outputs, self.curves, strict=True):
+            quantiles = [np.interp(c, *curve) for c, curve in zip(columns.T, curves, strict=True)]
+            total += np.where(np.isnan(columns), 0, np.column_stack(quantiles))
+        mean = total / np.maximum(block.present.sum(axis=0), 1)[:, None]
+        return per_class(mean[:, 0]) if block.n_classes == 2 else mean
+
+
+class Borda(Scored):
+    """The mean number of classes that each member ranks below a class; a tie counts half."""
+
+    form: ClassVar[str] = "borda"
+
+    def supports(self, block: Panel) -> Array:
+        from scipy.stats import rankdata
+
+        points = np.nansum(rankdata(block.probabilities(), axis=2) - 1, axis=0, dtype=float)
+        return points / np.maximum(block.present.sum(axis=0), 1)[:, None]
+
+
+def rank_mean(panel: Panel) -> RankMean:
+    """Average quantiles, which suits members on different scales. No case depends on its batch.
+
+    >>> panel = Panel.from_arrays([[0.1, 0.2, 0.3, 0.4], [0.5, 0.9, 0.6, 0.99]])
+    >>> rank_mean(panel).apply(panel).tolist()
+    [0.125, 0.5, 0.5, 0.875]
+    """
+    accept("rank_mean", panel)
+    curves = [
+        [
+            _quantile_curve(column, panel.case_weights)
+            for column in np.atleast_3d(panel.select([i]).values)[0].T
+        ]
+        for i in range(panel.n_members)
+    ]
+    fusion = RankMean(
+        members=panel.members, weights=equal_weights(panel), prior=panel.prior(), curves=curves
+    )
+    return fusion.scaled_to(panel, with_bias=True)
+
+
+def _quantile_curve(scores: Array, weights: Array) -> Array:
+    known = ~np.isnan(scores) & (weights > 0)
+    if not known.any():
+        return np.array([[0.0, 1.0], [0.0, 1.0]])
+    distinct, mass, _ = (
+        a[::-1] for a in tie_groups(scores[known], np.ones(known.sum()), weights[known])
+    )
+    quantiles = (mass.cumsum() - mass / 2) / mass.sum()
+    knots = np.arange(len(distinct))
+    if len(knots) > _MOST_KNOTS:
+        knots = np.unique(np.searchsorted(quantiles, np.linspace(0, quantiles[-1], _MOST_KNOTS)))
+    return np.array([distinct[knots], quantiles[knots]])
+
+
+def borda(panel: Panel) -> Borda:
+    """Each member ranks the classes, and the ranks are summed (Ho, Hull & Srihari 1994)."""
+    accept("borda", panel)
+    fusion = Borda(members=panel.members, weights=equal_weights(panel), prior=panel.prior())
+    return fusion.scaled_to(panel, with_bias=False)

@@ -1,0 +1,98 @@
+"""Fixed rules on the members' outputs (Kittler et al. 1998)."""
+
+from typing import Annotated, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from descant.errors import require_range
+from descant.fusion.fitted import Fusion, accept, equal_weights, normalised, per_class, softmax
+from descant.panel import Array, Panel
+
+_VETO_FLOOR = 1e-6
+
+
+class OrderStatistic(Fusion):
+    """The lowest or highest output, or the mean after cutting a share off each end; per class."""
+
+    form: ClassVar[str] = "order_statistic"
+    rule: Literal["min", "max", "trimmed"]
+    cut: Annotated[float, Field(ge=0, le=0.5)] = 0
+
+    def _combine(self, block: Panel) -> Array:
+        ranked = np.sort(block.probabilities() if block.classes else block.values, axis=0)
+        count = (~np.isnan(ranked)).sum(axis=0)  # The absent sort last.
+        first = np.minimum((self.cut * count + 1e-9).astype(int), (count - 1) // 2)
+        last = count - 1 - first
+        if self.rule != "trimmed":
+            first = last = first if self.rule == "min" else last
+        places = np.arange(len(ranked)).reshape(-1, *[1] * count.ndim)
+        taken = (first <= places) & (places <= last)
+        fused = np.where(taken, np.nan_to_num(ranked), 0).sum(axis=0, dtype=float) / (
+            last - first + 1
+        )
+        return normalised(fused) if block.classes else fused
+
+
+class Product(Fusion):
+    """p ∝ Π p_i, times prior^(1 - M) if `use_prior`, over the M members present."""
+
+    form: ClassVar[str] = "product"
+    use_prior: bool
+
+    def _combine(self, block: Panel) -> Array:
+        logs = np.nansum(
+            np.log(np.maximum(block.probabilities(), _VETO_FLOOR)), axis=0, dtype=float
+        )
+        if self.use_prior:
+            shares = per_class(self.prior)[0] if block.n_classes == 2 else self.prior
+            logs += (1 - block.present.sum(axis=0))[:, None] * np.log(shares)
+        return softmax(logs)
+
+
+def _statistic(
+    name: str, panel: Panel, rule: Literal["min", "max", "trimmed"], cut: float = 0
+) -> Fusion:
+    accept(name, panel)
+    return OrderStatistic(
+        members=panel.members, weights=equal_weights(panel), prior=panel.prior(), rule=rule, cut=cut
+    )
+
+
+def median(panel: Panel) -> Fusion:
+    """The median of the members present. Class probabilities are then scaled to sum to 1.
+
+    >>> panel = Panel.from_arrays([[1.5], [2.5], [90.0]], task="regression")
+    >>> median(panel).apply(panel).tolist()
+    [2.5]
+    """
+    return _statistic("median", panel, "trimmed", 0.5)
+
+
+def trimmed_mean(panel: Panel, cut: float = 0.2) -> Fusion:
+    """The mean without the share `cut` of the members at each end, rounded down."""
+    require_range("cut", cut, 0, 0.5)
+    return _statistic("trimmed_mean", panel, "trimmed", cut)
+
+
+def minimum(panel: Panel) -> Fusion:
+    """The lowest output; for classes, each class's lowest probability, scaled to sum to 1."""
+    return _statistic("min", panel, "min")
+
+
+def maximum(panel: Panel) -> Fusion:
+    """The highest output; for classes, each class's highest probability, scaled to sum to 1."""
+    return _statistic("max", panel, "max")
+
+
+def product(panel: Panel, prior: bool = False) -> Fusion:
+    """The product of the probabilities, each at least 1e-6. `prior` counts the class shares once.
+
+    >>> panel = Panel.from_arrays([[0.2], [0.4], [0.9]])
+    >>> product(panel).apply(panel).round(4).tolist()
+    [0.6]
+    """
+    accept("product", panel)
+    return Product(
+        members=panel.members, weights=equal_weights(panel), prior=panel.prior(), use_prior=prior
+    )

@@ -1,0 +1,49 @@
+"""Combiners whose supports are scores, which a fitted softmax turns into probabilities."""
+
+from typing import ClassVar, Self
+
+import numpy as np
+
+from descant.fusion.fitted import Floats, Fusion, normalised, softmax
+from descant.fusion.multinomial import fit_multinomial
+from descant.panel import Array, Panel
+
+
+class Scored(Fusion):
+    """softmax(scale · supports + bias). Without the truth to fit those, the supports' shares."""
+
+    form: ClassVar[str] = ""
+    scale: float | None = None
+    bias: Floats | None = None
+
+    def supports(self, block: Panel) -> Array:
+        """(cases, classes), each 0 or more."""
+        raise NotImplementedError
+
+    def _contrasts(self, block: Panel) -> Array:
+        supports = self.supports(block)
+        if block.n_classes == 2:
+            return supports[:, 1] - supports[:, 0]
+        return supports - supports.mean(axis=1, keepdims=True)
+
+    def _combine(self, block: Panel) -> Array:
+        if self.scale is None or self.bias is None:
+            return normalised(self.supports(block))
+        return softmax(self.scale * self._contrasts(block) + self.bias)
+
+    def scaled_to(self, panel: Panel, with_bias: bool) -> Self:
+        """Fit the softmax. Without a bias, the class with the most support still wins."""
+        if panel.truth is None:
+            return self
+        own = panel.select(self.members)
+        size = max(np.abs(self._contrasts(block)).max() for _, block in own.blocks()) or 1.0
+
+        def features(block: Panel) -> Array:
+            return (self._contrasts(block) / size).astype(np.float32)[None]
+
+        scale, bias, _ = fit_multinomial(
+            own, features, np.ones(1), 0.01, 0.1 if with_bias else 1e12
+        )
+        return self.model_copy(
+            update={"scale": float(max(scale[0], 0.01) / size), "bias": bias * with_bias}
+        )

@@ -1,0 +1,48 @@
+"""Decision templates."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from descant.errors import require_table_size
+from descant.fusion.fitted import Floats, accept, equal_weights
+from descant.fusion.scored import Scored
+from descant.panel import Array, Panel
+
+
+class Templates(Scored):
+    """Support = 1 - the mean squared distance from a class's template, over the members present."""
+
+    form: ClassVar[str] = "templates"
+    #: (members, true class, classes)
+    templates: Floats
+
+    def supports(self, block: Panel) -> Array:
+        profiles, present = np.nan_to_num(block.probabilities()).astype(float), block.present
+        distances = (
+            np.square(profiles).sum(axis=(0, 2))[:, None]
+            + present.T @ np.square(self.templates).sum(axis=2)
+            - 2 * np.tensordot(profiles, self.templates, ((0, 2), (0, 2)))
+        )
+        return 1 - distances / (block.n_classes * np.maximum(present.sum(axis=0), 1))[:, None]
+
+
+def decision_templates(panel: Panel) -> Templates:
+    """Answer the class whose mean profile is nearest (Kuncheva, Bezdek & Duin 2001).
+
+    Where a member never met a class, its template is a certain vote for that class.
+    """
+    accept("decision_templates", panel)
+    require_table_size("decision_templates", panel.n_members * panel.n_classes**2)
+    identity = np.eye(panel.n_classes)
+    sums = np.tile(1e-12 * identity, (panel.n_members, 1, 1))
+    for _, block in panel.blocks():
+        sums += (identity[block.y].T * block.case_weights) @ np.nan_to_num(block.probabilities())
+    templates = sums / sums.sum(axis=2, keepdims=True)
+    fusion = Templates(
+        members=panel.members,
+        weights=equal_weights(panel),
+        prior=panel.prior(),
+        templates=templates,
+    )
+    return fusion.scaled_to(panel, with_bias=False)

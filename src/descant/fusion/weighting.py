@@ -1,0 +1,71 @@
+"""Means with weights from a formula."""
+
+import numpy as np
+
+from descant.errors import require_range
+from descant.fusion.averaging import Average, average
+from descant.fusion.fitted import accept
+from descant.fusion.gram import error_gram
+from descant.fusion.stacking import Linear
+from descant.metrics import METRICS
+from descant.metrics.members import member_losses
+from descant.panel import Array, Panel
+
+
+def accuracy_weighted(panel: Panel) -> Average:
+    """Weights in proportion to each member's accuracy."""
+    accept("accuracy_weighted", panel)
+    return average(panel, 1e-12 - member_losses(panel, METRICS["accuracy"]))
+
+
+def precision_weighted(panel: Panel) -> Average:
+    """Weights in proportion to (TP + 1) / (TP + FP + 2); a reconstruction of Perols et al. (2009)."""
+    accept("precision_weighted", panel)
+    counts = np.sum(
+        [
+            (b.labels() == 1) @ np.c_[b.case_weights * b.y, b.case_weights]
+            for _, b in panel.blocks()
+        ],
+        axis=0,
+    )
+    return average(panel, (counts[:, 0] + 1) / (counts[:, 1] + 2))
+
+
+def variance_weighted(panel: Panel) -> Average:
+    """Weights in inverse proportion to squared error (Bates & Granger 1969).
+
+    >>> variance_weighted(Panel.from_arrays([[1.5, -0.5], [2.5, 2.5]], [0.5, 0.5], task="regression")).weights
+    array([0.8, 0.2])
+    """
+    errors = (
+        member_losses(panel, METRICS["brier"])
+        if panel.classes
+        else member_losses(panel, METRICS["rmse"]) ** 2
+    )
+    return average(panel, 1 / errors if errors.all() else (errors == 0) * 1.0)
+
+
+def optimal_linear(panel: Panel, shrinkage: float = 0.0) -> Linear:
+    """w = C⁻¹1 / 1'C⁻¹1, where C is the errors' second moment (Perrone & Cooper 1993).
+
+    C is moved toward its diagonal by `shrinkage`, and further if it is nearly singular.
+    """
+    accept("optimal_linear", panel)
+    require_range("shrinkage", shrinkage, 0, 1)
+    return Linear(
+        members=panel.members,
+        weights=optimal_weights(error_gram(panel), shrinkage),
+        prior=panel.prior(),
+    )
+
+
+def optimal_weights(gram: Array, shrinkage: float = 0.0) -> Array:
+    """The weights that sum to 1 and minimise w'Cw."""
+    scale = np.sqrt(np.diag(gram))
+    if not scale.all():
+        return (scale == 0) / (scale == 0).sum()
+    values, vectors = np.linalg.eigh(gram / scale / scale[:, None])
+    values = (1 - shrinkage) * values + shrinkage
+    values += max(1e-6 * values[-1] - values[0], 0)
+    weights = vectors @ (vectors.T @ (1 / scale) / values) / scale
+    return weights / weights.sum()

@@ -1,0 +1,102 @@
+"""Pruners that keep the members whose trade-off between the classes no mixture of others beats."""
+
+import numpy as np
+from scipy.optimize import linprog
+
+from descant.metrics import MetricLike, resolve
+from descant.metrics.ranking import tie_groups
+from descant.panel import Array, Panel
+from descant.pruning.selection import Selection, accept
+
+_TOLERANCE = 1e-7
+
+
+def recalls(panel: Panel) -> Array:
+    """(members, classes) on the cases that each answered; 0 where it met no case of a class."""
+    hits, met = np.zeros((2, panel.n_members, panel.n_classes))
+    for _, block in panel.blocks():
+        mass = np.eye(panel.n_classes)[block.y] * block.case_weights[:, None]
+        hits += (block.labels() == block.y) @ mass
+        met += block.present @ mass
+    return hits / np.maximum(met, 1e-300)
+
+
+def roc_hull(panel: Panel, thresholds: bool = False, metric: MetricLike = None) -> Selection:
+    """Keep the members at the corners of the ROC convex hull (Provost & Fawcett 2001).
+
+    With `thresholds`, each member is plotted at every threshold, not only at 0.5. If `metric` is a
+    cost matrix, only the corner of least cost is kept.
+    """
+    accept("roc_hull", panel)
+    rates = recalls(panel)
+    curves = [
+        _curve(panel.select([i])) if thresholds else [(1 - r[0], r[1])] for i, r in enumerate(rates)
+    ]
+    points = sorted(
+        (round(x, 12), round(y, 12), -i) for i, curve in enumerate(curves) for x, y in curve
+    )
+    hull = [(0.0, 0.0, 1)]
+    for x, y, owner in [*points, (1.0, 1.0, 1)]:
+        while (
+            len(hull) > 1
+            and (hull[-1][0] - hull[-2][0]) * (y - hull[-2][1])
+            >= (hull[-1][1] - hull[-2][1]) * (x - hull[-2][0]) - 1e-14
+        ):
+            hull.pop()
+        hull.append((x, y, owner))
+    corners = np.array(hull[1:-1]).reshape(-1, 3)
+    if not len(corners):
+        return Selection.of(panel, [rates.sum(axis=1).argmax()], by_vote=True)
+    if (costs := resolve(metric, panel).costs) is not None:
+        stakes = np.bincount(panel.y, panel.weights, 2) * (costs[:, 1] - costs[:, 0])
+        corners = corners[[(corners[:, :2] @ stakes).argmin()]]
+    return Selection.of(panel, np.unique(-corners[:, 2]).astype(int), by_vote=True)
+
+
+def _curve(member: Panel) -> list[tuple[float, float]]:
+    member = member.take(member.present[0])
+    if not member.n_cases:
+        return []
+    _, positives, negatives = tie_groups(member.outputs()[0], member.y, member.weights)
+    x, y = (mass.cumsum() / max(mass.sum(), 1e-300) for mass in (negatives, positives))
+    # Only the top of a rise can be a corner.
+    tops = (positives > 0) & np.r_[negatives[1:] > 0, False]
+    return list(zip(x[tops].tolist(), y[tops].tolist(), strict=True))
+
+
+def expansion(rates: Array, member: int) -> tuple[float, float]:
+    """φ, the most by which a mixture can multiply all of a member's recalls, and the slack left."""
+    own = rates[member]
+    if not own.any():
+        return np.inf, 0.0
+    mixable = np.vstack([rates, np.eye(len(own))])
+    convex = {"A_eq": np.r_[np.ones(len(mixable)), 0][None], "b_eq": [1]}
+    limits = {"A_ub": np.column_stack([-mixable.T, own]), "b_ub": np.zeros(len(own))}
+    factor = -linprog(np.r_[np.zeros(len(mixable)), -1], **limits, **convex).fun
+    if factor > 1 + _TOLERANCE:
+        return factor, 0.0
+    bounds = [(0, None)] * len(mixable) + [(1, 1)]
+    return factor, -linprog(
+        np.r_[-mixable.sum(axis=1), 0], bounds=bounds, **limits, **convex
+    ).fun - own.sum()
+
+
+def dea(panel: Panel) -> Selection:
+    """Keep the efficient members, by data envelopment analysis of their recall on each class.
+
+    A reconstruction of Zheng & Padmanabhan (2007). For two classes it finds the ROC convex hull.
+    """
+    accept("dea", panel)
+    rates = recalls(panel)
+    undominated = [
+        i
+        for i, own in enumerate(rates)
+        if not ((rates >= own).all(axis=1) & (rates > own).any(axis=1)).any()
+    ]
+    scores = np.array([expansion(rates[undominated], i) for i in range(len(undominated))])
+    efficient = np.array(undominated)[
+        (scores[:, 0] <= 1 + _TOLERANCE) & (scores[:, 1] <= _TOLERANCE)
+    ]
+    return Selection.of(
+        panel, efficient if len(efficient) else [rates.sum(axis=1).argmax()], by_vote=True
+    )
