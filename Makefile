@@ -21,7 +21,7 @@ bench-tools: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(PIP) --upgrade pip
-	$(PIP) --editable .
+	$(PIP) --editable ".[serve]"
 	touch $@
 
 .venv/dev-tools: .venv/installed

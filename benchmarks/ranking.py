@@ -61,7 +61,8 @@ def rank(pools):
             cells = f"{len(found)} | {test:.3f} | {cv:.3f} |{points} {found[:, 3].mean():.1f} | {took:.2g}"
             rows.append((test, f"| `{method.name}` | {method.role} | {cells} |"))
     print(
-        f"\nThe default: accuracy {default[:, 2].mean():.4f}, {1000 * geometric_mean(default[:, 4]):.0f} ms a fit"
+        f"\nThe default: accuracy {default[:, 2].mean():.4f}, "
+        f"{1000 * geometric_mean(default[:, 4]):.0f} ms a fit"
     )
     print(*(row for _, row in sorted(rows)), sep="\n", flush=True)
 

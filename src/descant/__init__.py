@@ -7,13 +7,14 @@ from descant.catalog import configure, methods
 from descant.errors import DescantError
 
 if TYPE_CHECKING:
-    from descant import diversity, fusion, metrics, pruning
+    from descant import diversity, fusion, metrics, online, pruning
     from descant.files.panels import read_panel
     from descant.panel import Panel
     from descant.reporting import plots
     from descant.reporting.pages import report
     from descant.workflows.auditing import Audit, audit
     from descant.workflows.blending import Blend, blend
+    from descant.workflows.replaying import Replay, replay
     from descant.workflows.retraining import repeated_panels
     from descant.workflows.storage import load, save
 
@@ -23,6 +24,7 @@ __all__ = [
     "Blend",
     "DescantError",
     "Panel",
+    "Replay",
     "audit",
     "blend",
     "configure",
@@ -31,16 +33,20 @@ __all__ = [
     "load",
     "methods",
     "metrics",
+    "online",
     "plots",
     "pruning",
     "read_panel",
     "repeated_panels",
+    "replay",
     "report",
     "save",
 ]
 
 # These load on first use, so that `import descant` costs nothing.
 _HOMES = {
+    "Replay": "workflows.replaying",
+    "replay": "workflows.replaying",
     "Audit": "workflows.auditing",
     "audit": "workflows.auditing",
     "repeated_panels": "workflows.retraining",

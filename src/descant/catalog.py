@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args
 
 from descant.errors import DescantError, listing
 
-Role = Literal["measure", "pruner", "combiner"]
+Role = Literal["measure", "pruner", "combiner", "rule"]
 
 ANY = ("probabilities", "labels", "numbers")
 CLASSES = ("probabilities", "labels")
@@ -81,6 +81,10 @@ def _combiner(
     return Method(
         "combiner", name, path, summary, reference, family=family, needs_truth=needs_truth, **more
     )
+
+
+def _rule(name: str, family: str, summary: str, reference: str, **more: Any) -> Method:
+    return Method("rule", name, "online.rules", summary, reference, family=family, **more)
 
 
 # fmt: off
@@ -179,6 +183,23 @@ METHODS: tuple[Method, ...] = (
               "Langdon et al. 2001", kinds=SCORES, two_classes=True, reconstructed=True),
     _combiner("dawid_skene", "confusion", "trained", "Confusion matrices inferred from agreement alone",
               "Dawid & Skene 1979", needs_truth=False),
+
+    _rule("auto", "blend", "Seven slow and fast rules, blended online", "Gaillard et al. 2014", kinds=ANY),
+    _rule("market", "market", "A parimutuel market with a house cap", "Perols et al. 2009",
+          reconstructed=True),
+    _rule("market_uncapped", "market", "The market with no cap: Bayes' rule on wealth",
+          "Beygelzimer et al. 2012"),
+    _rule("majority", "baseline", "One vote each", "Perols et al. 2009", needs_truth=False),
+    _rule("mean", "baseline", "The average of those present", "Perols et al. 2009", kinds=ANY,
+          needs_truth=False),
+    _rule("precision_weighted", "baseline", "The average, weighted by precision so far",
+          "Perols et al. 2009", two_classes=True, reconstructed=True),
+    _rule("fixed_share", "experts", "Exponential weights that keep a little for everyone",
+          "Herbster & Warmuth 1998", kinds=ANY),
+    _rule("ml_poly", "experts", "Weights by regret, with no step size", "Gaillard et al. 2014", kinds=ANY),
+    _rule("boa", "experts", "Second-order exponential weights", "Wintenberger 2017", kinds=ANY),
+    _rule("log_linear", "experts", "A log-linear pool with a bias, by AdaGrad", "Duchi et al. 2011",
+          kinds=ANY),
 )
 # fmt: on
 
@@ -238,8 +259,10 @@ def configure(spec: Spec, role: Role | None = None, /, **options: Any) -> Config
     if not isinstance(spec, str):
         raise DescantError(f"expected a method's name or a function, not {type(spec).__name__}")
     name, _, text = spec.partition(":")
-    # Of a pruner and a measure with one name, only the pruner can be meant.
-    steps = {method.name: method.role for method in METHODS if method.role != "measure"}
+    # Measures and online rules share some names with the steps of a blend, which are meant here.
+    steps = {
+        method.name: method.role for method in METHODS if method.role in ("pruner", "combiner")
+    }
     method = find(role or steps.get(name), name)
     function = method.load()
     parameters = dict(list(inspect.signature(function).parameters.items())[1:])

@@ -22,7 +22,21 @@ _MOST_JOBS = 3
 
 def kernel(function: F) -> F:
     """Compile on first use. Sums may be reordered, but NaN keeps its meaning."""
-    options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "nsz"}}
+    return _compiled(function, nogil=True)
+
+
+def lean_kernel(function: F) -> F:
+    """A kernel that allocates nothing, and so need not count references to the arrays it slices."""
+    return _compiled(function, _nrt=False)
+
+
+def inner_kernel(function: F) -> F:
+    """A part of a lean kernel. Python cannot call it, which makes it much quicker to compile."""
+    return _compiled(function, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+
+def _compiled(function: F, **options: Any) -> F:
+    options |= {"error_model": "numpy", "fastmath": {"reassoc", "nsz"}}
     try:
         return numba.njit(function, cache=True, **options)
     except RuntimeError:  # Neither the install nor the home folder can hold the cache.

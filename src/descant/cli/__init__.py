@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import descant
-from descant.cli import auditing, blending, listing
+from descant.cli import auditing, blending, listing, live
 
 app = typer.Typer(
     add_completion=False,
@@ -15,7 +15,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (blending.blend, blending.predict, auditing.audit, listing.methods):
+for command in (
+    blending.blend,
+    blending.predict,
+    auditing.audit,
+    live.replay,
+    live.serve,
+    listing.methods,
+):
     app.command()(command)
 
 

@@ -4,7 +4,7 @@ import json
 import math
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import Any
 
@@ -30,20 +30,24 @@ def clear_errors() -> Iterator[None]:
         raise typer.Exit(2) from None
 
 
-@contextmanager
-def working() -> Iterator[Progress]:
-    """Show progress on a terminal's standard error, and say when kernels are being compiled."""
-    from rich import progress
-    from rich.console import Console
-
+def announcing_compiles() -> AbstractContextManager[object]:
+    """Say so, once, if kernels have to be compiled."""
     from descant.jit import on_compile
-
-    console = Console(stderr=True)
 
     @cache
     def announce() -> None:
-        console.print("Compiling kernels for this machine. This happens once.", style="dim")
+        print("Compiling kernels for this machine. This happens once.", file=sys.stderr)
 
+    return on_compile(announce)
+
+
+@contextmanager
+def working() -> Iterator[Progress]:
+    """Show progress on standard error, if that is a terminal."""
+    from rich import progress
+    from rich.console import Console
+
+    console = Console(stderr=True)
     columns = (
         progress.SpinnerColumn(),
         "{task.description}",
@@ -53,7 +57,7 @@ def working() -> Iterator[Progress]:
     bar = progress.Progress(
         *columns, console=console, transient=True, disable=not console.is_terminal
     )
-    with clear_errors(), on_compile(announce), bar:
+    with clear_errors(), announcing_compiles(), bar:
         task = bar.add_task("Reading", total=None)
         yield lambda what, done, total: bar.update(
             task, description=what, completed=done, total=total + 1

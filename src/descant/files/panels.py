@@ -30,6 +30,7 @@ def read_panel(
     ignore: Sequence[str] = (),
     task: str | None = None,
     positive: Label | None = None,
+    label_time: str | None = None,
 ) -> Panel:
     """Read predictions from wide files, long files, or a file per member.
 
@@ -37,7 +38,7 @@ def read_panel(
         files: A path, a folder, a pattern such as "oof/*.csv", or several of these.
         target: The truth's column.
         truth: The file that holds the truth, if the predictions' files do not.
-        id, group, time, weight: The column that has that role.
+        id, group, time, weight, label_time: The column that has that role.
         ignore: Columns or members to leave out; `*` matches anything.
         task: "classification" or "regression", in place of the choice made from the data.
         positive: Of two classes, the one that a single probability column refers to.
@@ -48,7 +49,7 @@ def read_panel(
     truth_table = None if truth is None else read_table(Path(truth))
     if truth is not None and len(paths) > 1:
         paths = [path for path in paths if path.resolve() != Path(truth).resolve()]
-    options = Options(target, id, group, time, weight, ignore, task, positive)
+    options = Options(target, id, group, time, weight, ignore, task, positive, label_time)
     return from_tables([read_table(path) for path in paths], truth_table, options)
 
 

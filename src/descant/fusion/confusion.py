@@ -85,7 +85,7 @@ def naive_bayes(panel: Panel, smoothing: float = 1.0) -> Confusions:
     return answers.fusion(*answers.tables(np.eye(panel.n_classes)[panel.y], smoothing))
 
 
-def dawid_skene(panel: Panel, smoothing: float = 0.01, rounds: int = 100) -> Confusions:
+def dawid_skene(panel: Panel, smoothing: float = 0.1, rounds: int = 100) -> Confusions:
     """Infer each member's confusion matrix and the truth together (Dawid & Skene 1979).
 
     It starts from the vote shares and never reads the truth.

@@ -65,10 +65,18 @@ def from_members(
     times: Any = None,
     folds: Any = None,
     weights: Any = None,
+    label_times: Any = None,
 ) -> Panel:
     """Encode members that are all meant as members, with the arrays that describe the cases."""
     truth = None if y is None else as_series(y, "y")
-    given = {"ids": ids, "groups": groups, "times": times, "folds": folds, "weights": weights}
+    given = {
+        "ids": ids,
+        "groups": groups,
+        "times": times,
+        "folds": folds,
+        "weights": weights,
+        "label_times": label_times,
+    }
     per_case = {role: as_series(v, role) for role, v in given.items() if v is not None}
     notes: list[str] = []
     if classes:

@@ -27,7 +27,7 @@ from descant.panel.type import (
     smoothed_one_hot,
 )
 
-_SUM_TOLERANCE = 0.05
+SUM_TOLERANCE = 0.05
 
 
 def check_size(n_members: int, n_cases: int, n_classes: int = 0) -> None:
@@ -227,7 +227,7 @@ def _aligned(member: RawMember, index: ClassIndex) -> Array:
     if len(places) == 1 and n_classes == 2:
         aligned[:, 1 - places[0]] = 1 - values[:, 0]
     totals = aligned @ np.ones(n_classes, values.dtype)
-    wrong = ~(np.abs(totals - 1) <= _SUM_TOLERANCE + 0.002 * np.sqrt(n_classes))
+    wrong = ~(np.abs(totals - 1) <= SUM_TOLERANCE + 0.002 * np.sqrt(n_classes))
     wrong[wrong] = ~np.isnan(values[wrong]).all(axis=1)
     if wrong.any():
         row = wrong.argmax()

@@ -55,7 +55,7 @@ def from_tables(tables: Sequence[Table], truth_table: Table | None, options: Opt
     for option, name in options.named().items():
         where = [truth_table] if truth_table and option == "target" else every
         if not any(table.find(name) is not None for table in where):
-            raise no_such_column(name, f"--{option}", where)
+            raise no_such_column(name, f"--{option.replace('_', '-')}", where)
     sheets = _aligned(_without(every, options.ignore), options, truth_table is not None, notes)
     given = {
         option: next(s.table[c] for s in sheets[::-1] if (c := s.table.find(name)) is not None)
@@ -68,7 +68,11 @@ def from_tables(tables: Sequence[Table], truth_table: Table | None, options: Opt
         free.pop()
     members, columns, index = _members(sheets[: len(free)], free, truth, options, found, notes)
 
-    per_case = {f"{role}s": given[role] for role in ("group", "time", "weight") if role in given}
+    per_case = {
+        f"{role}s": given[role]
+        for role in ("group", "time", "weight", "label_time")
+        if role in given
+    }
     ids = _ids(sheets)
     if ids is not None and ids.drop_nulls().n_unique() < len(ids.drop_nulls()):
         found["group"] = ids

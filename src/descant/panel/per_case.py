@@ -71,7 +71,7 @@ def per_case_arrays(columns: Mapping[str, pl.Series], n_cases: int) -> dict[str,
         what = f"column {column.name!r} ({role})" if column.name else role
         if len(column) != n_cases:
             raise DescantError(f"{what} has {len(column):,} values for {n_cases:,} cases")
-        if role != "ids" and column.null_count():
+        if role not in ("ids", "label_times") and column.null_count():
             row = column.is_null().arg_true()[0]
             raise DescantError(
                 f"{what}, row {row + 1}: the cell is empty. Fill it, or --ignore the column"
@@ -79,7 +79,7 @@ def per_case_arrays(columns: Mapping[str, pl.Series], n_cases: int) -> dict[str,
         if role == "ids":
             plain = not column.null_count()
             arrays[role] = column.to_numpy().copy() if plain else np.array(column.to_list(), object)
-        elif role == "times":
+        elif role in ("times", "label_times"):
             arrays[role] = as_times(column, what)
         elif role == "weights":
             arrays[role] = _weights(as_numbers(column, what).astype(np.float64), what)

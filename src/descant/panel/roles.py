@@ -44,10 +44,13 @@ class Options:
     ignore: Sequence[str] = ()
     task: str | None = None
     positive: Label | None = None
+    label_time: str | None = None
 
     def named(self) -> dict[str, str]:
         """The columns that were given a role, by option."""
-        given = {o: getattr(self, o) for o in ("target", "id", "group", "time", "weight")}
+        given = {
+            o: getattr(self, o) for o in ("target", "id", "group", "time", "weight", "label_time")
+        }
         return {option: name for option, name in given.items() if name is not None}
 
 
@@ -110,7 +113,7 @@ def split_columns(
         chosen = next((role for role in ("fold", "time", "group") if role in usable), None)
     effect = {
         "fold": "gives the estimate's folds",
-        "time": "orders the cases: the estimate predicts later ones from earlier ones",
+        "time": "orders the cases, so that later ones are predicted from earlier ones",
         "group": "groups the cases: the estimate holds out whole groups",
     }
     for role, column in found.items():

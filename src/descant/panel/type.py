@@ -23,7 +23,7 @@ MAX_CLASSES = 1_000
 LABEL_SMOOTHING = 0.02
 
 _BLOCK_CELLS = 1 << 21
-_PER_CASE = ("truth", "ids", "groups", "times", "folds", "weights")
+_PER_CASE = ("truth", "ids", "groups", "times", "folds", "weights", "label_times")
 
 
 @dataclass(frozen=True)
@@ -76,6 +76,8 @@ class Panel:
     times: Array | None = None
     folds: Array | None = None
     weights: Array | None = None
+    #: When each case's truth became known; NaT or NaN if it never did.
+    label_times: Array | None = None
     #: The choices made while reading, in words.
     notes: tuple[str, ...] = ()
     _member_index: Array | None = None
@@ -93,8 +95,8 @@ class Panel:
         """From an array (members, cases[, classes]) or a mapping from name to predictions.
 
         Options: `members` (names), `classes` (of the last axis; by default the sorted labels of
-        `y`), `task`, `positive`, and one value per case for `ids`, `groups`, `times`, `folds` and
-        `weights`. NaN or None marks an absent member.
+        `y`), `task`, `positive`, and one value per case for `ids`, `groups`, `times`, `folds`,
+        `weights` and `label_times`. NaN or None marks an absent member.
         """
         from descant.panel.arrays import from_arrays
 

@@ -8,18 +8,8 @@ import numpy as np
 from descant.catalog import find
 from descant.diversity.levels import MEANINGS
 from descant.errors import listing
-from descant.reporting.words import counted, number
+from descant.reporting.words import Sheet, counted, number
 from descant.workflows.auditing import Audit
-
-
-@dataclass(frozen=True)
-class Sheet:
-    """A table, of which the first `left` columns are words."""
-
-    title: str
-    heads: tuple[str, ...]
-    rows: list[tuple[str, ...]]
-    left: int = 1
 
 
 @dataclass(frozen=True)
@@ -42,7 +32,7 @@ def findings(audit: Audit) -> Iterator[str]:
         typical = theory["members_per_case"]
         who = (
             f"These {size:,} members"
-            if typical > 0.95 * size
+            if typical > 0.8 * size
             else f"The {typical:.0f} or so members that answer a case"
         )
         yield (

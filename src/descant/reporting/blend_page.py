@@ -10,8 +10,7 @@ from descant.workflows.blending import Blend, Training
 
 def blend_page(blend: Blend) -> Report:
     details = None if blend.training is None else _details(blend, blend.training)
-    heaviest = max(abs(weight) for weight in blend.members.values()) or 1
-    return render("blend.html", blend=blend, details=details, heaviest=heaviest)
+    return render("blend.html", blend=blend, details=details)
 
 
 def _details(blend: Blend, training: Training) -> dict[str, Any]:

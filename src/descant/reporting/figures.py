@@ -25,6 +25,11 @@ def label(text: object, longest: int = 26) -> str:
     return text.replace("$", r"\$")
 
 
+def legend(ax: Axes) -> None:
+    """Above the plot, where it hides nothing."""
+    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, fontsize=9, borderaxespad=0.2)
+
+
 def score_by_size(
     ax: Axes, curve: Mapping[int, float], single: float, kept: int, title: str
 ) -> None:
@@ -40,7 +45,7 @@ def score_by_size(
     ax.set_xticks(ticks, map(str, ticks))
     ax.ticklabel_format(axis="y", useOffset=False)
     ax.set(xlabel="members, at most", ylabel=label(title, 50))
-    ax.legend()
+    legend(ax)
 
 
 def score_by_cost(
@@ -57,7 +62,7 @@ def score_by_cost(
         ax.xaxis.set_major_formatter("{x:g}")
     ax.ticklabel_format(axis="y", useOffset=False)
     ax.set(xlabel="cost, at most", ylabel=label(title, 50))
-    ax.legend()
+    legend(ax)
 
 
 def calibration(ax: Axes, bins: Calibration, predicted: str, observed: str) -> None:
@@ -79,7 +84,7 @@ def calibration(ax: Axes, bins: Calibration, predicted: str, observed: str) -> N
         low, high = ax.get_ylim()
         ax.set_ylim(max(low, -0.03), min(high, 1.03))
     ax.set(xlabel=label(predicted, 50), ylabel=label(observed, 50))
-    ax.legend()
+    legend(ax)
 
 
 def heatmap(

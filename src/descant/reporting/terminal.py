@@ -14,6 +14,7 @@ from descant.reporting import words
 if TYPE_CHECKING:
     from descant.workflows.auditing import Audit
     from descant.workflows.blending import Blend
+    from descant.workflows.replaying import Replay
 
 
 def say(console: Console, text: str, style: str = "") -> None:
@@ -82,6 +83,21 @@ def show_audit(console: Console, audit: "Audit") -> None:
     for sheet in audit_words.sheets(audit):
         table(console, sheet.heads, sheet.rows, sheet.left, most=20)
     show_notes(console, audit.notes)
+
+
+def show_replay(console: Console, replay: "Replay") -> None:
+    from descant.reporting import replay_words
+
+    say(console, f"{replay_words.headline(replay)}.", "bold")
+    say(
+        console,
+        replay_words.verdict(replay),
+        "green" if replay_words.beats_the_mean(replay) else "yellow",
+    )
+    console.print()
+    sheet = replay_words.rules_sheet(replay)
+    table(console, sheet.heads, sheet.rows)
+    show_notes(console, replay.panel.notes)
 
 
 def method_row(method: Method) -> tuple[str, ...]:

@@ -4,6 +4,7 @@ import math
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -14,6 +15,16 @@ _BASELINES = {
     "mean": "mean of all",
     "majority": "majority of all",
 }
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A table, of which the first `left` columns are words."""
+
+    title: str
+    heads: tuple[str, ...]
+    rows: list[tuple[str, ...]]
+    left: int = 1
 
 
 def printable(text: object) -> str:

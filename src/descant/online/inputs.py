@@ -1,0 +1,71 @@
+"""One case's predictions, checked and turned into numbers."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from descant.errors import DescantError, listing
+from descant.online.layout import LARGEST_NUMBER
+from descant.online.settings import Settings
+from descant.panel import ABSENT, Array
+from descant.panel.encoding import SUM_TOLERANCE
+from descant.panel.type import smoothed_one_hot
+
+LONGEST_NAME = 256
+
+
+def encode(settings: Settings, predictions: Mapping[str, Any]) -> Array:
+    """Every member's values, end to end; NaN for one that gave None or NaN."""
+    if not isinstance(predictions, Mapping):
+        raise DescantError("predictions must map each member's name to its prediction")
+    given = np.full((len(predictions), settings.n_values), np.nan)
+    for row, (name, value) in zip(given, predictions.items(), strict=True):
+        if not isinstance(name, str) or not 0 < len(name) <= LONGEST_NAME:
+            raise DescantError(
+                f"a member's name must be 1 to {LONGEST_NAME} characters, not {name!r:.60}"
+            )
+        value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+        if value is not None and value == value:
+            try:
+                row[:] = _output(settings, value)
+            except (TypeError, ValueError, OverflowError) as error:
+                raise DescantError(f"member {name!r:.60} gave {value!r:.60}: {error}") from None
+    return np.frombuffer(given.tobytes())  # Read-only, so that kernels see one type.
+
+
+def _output(settings: Settings, value: Any) -> Array | float:
+    classes, n_classes = settings.classes, len(settings.classes)
+    if not classes:
+        if not isinstance(value, Real) or not abs(float(value)) <= LARGEST_NUMBER:
+            raise ValueError("expected a finite number")
+        return float(value)
+    if isinstance(value, str | Real):
+        # Of two classes, a number is the second's probability, unless it is an int that names another.
+        is_label = (
+            n_classes > 2
+            or isinstance(value, str)
+            or (isinstance(value, int) and value in classes != (0, 1))
+        )
+        if is_label and (code := settings.index.find(value)) != ABSENT:  # type: ignore[arg-type]
+            return smoothed_one_hot(np.array(code), n_classes)
+        if is_label or not 0 <= float(value) <= 1:
+            one = (
+                "the second's probability in [0, 1]" if n_classes == 2 else "a probability for each"
+            )
+            raise ValueError(f"expected one of the classes {listing(classes)}, or {one}")
+        return float(value)
+    chances = np.zeros(n_classes)
+    if isinstance(value, Mapping):
+        codes = [settings.index.find(label) for label in value]
+        if ABSENT in codes:
+            raise ValueError(f"the classes are {listing(classes)}")
+        chances[codes] = list(value.values())
+    elif isinstance(value, Sequence) and len(value) == n_classes:
+        chances[:] = value
+    else:
+        raise ValueError(f"expected {n_classes} probabilities, for {listing(classes)}")
+    if not (chances >= 0).all() or not abs(chances.sum() - 1) <= SUM_TOLERANCE:
+        raise ValueError("probabilities must be 0 or more, and sum to 1")
+    return (chances / chances.sum())[1 if n_classes == 2 else slice(None)]

@@ -1,0 +1,1 @@
+"""An online blend over HTTP. It needs the `serve` extra."""

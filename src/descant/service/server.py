@@ -1,0 +1,59 @@
+"""Starting the service."""
+
+import gc
+import socket
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import uvicorn
+
+from descant.errors import DescantError
+from descant.online import OnlineBlend
+from descant.online.ledger import Ledger
+from descant.service.app import make_app
+from descant.service.guard import is_loopback
+
+_SHORTEST_TOKEN = 16
+
+
+def serve(
+    path: Path,
+    host: str,
+    port: int,
+    token: str | None,
+    settings: dict[str, Any],
+    ready: Callable[[str], None],
+) -> None:
+    """Serve until interrupted. `ready` is called with the address."""
+    if token is None and not is_loopback(host):
+        raise DescantError(
+            f"serving on {host!r} needs a token: set DESCANT_TOKEN, or use 127.0.0.1"
+        )
+    if token is not None and len(token) < _SHORTEST_TOKEN:
+        raise DescantError(f"the token must have at least {_SHORTEST_TOKEN} characters")
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
+    except OSError as error:
+        raise DescantError(f"cannot listen on {host} port {port}: {error}") from None
+    with listener, closing(Ledger(path, **settings)) as ledger:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        _warm_up()
+        app = make_app(ledger, token)
+        # The collector would otherwise walk every loaded module and recent case on each batch.
+        gc.freeze()
+        gc.set_threshold(100_000)
+        ready(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
+        uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False)).run([listener])
+
+
+def _warm_up() -> None:
+    """Load or compile the kernels now, and not inside the first request."""
+    live = OnlineBlend()
+    for case in range(2):
+        live.predict(case, {"member": 0.0})
+        live.last_weights()
+        live.learn(case, 0.0)

@@ -1,0 +1,170 @@
+"""A time-ordered panel, run as if live."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from descant.catalog import configure, methods
+from descant.errors import DescantError, require_range
+from descant.fusion.fitted import per_class
+from descant.metrics import METRICS, Metric
+from descant.metrics.definitions import likeliest
+from descant.online.settings import Settings
+from descant.online.stream import Run, run
+from descant.panel import Array, Label, Panel
+from descant.panel.type import answered
+
+
+@dataclass(frozen=True, eq=False)
+class Replay:
+    """What an `OnlineBlend` would have answered. Per-case results are in the input's row order."""
+
+    settings: Settings
+    #: The cases in time order, and where each of the input's rows went.
+    panel: Panel = field(repr=False)
+    places: Array | slice = field(repr=False)
+    due: Array = field(repr=False)
+    run: Run = field(repr=False)
+    #: How labels arrived, in words.
+    feed: str
+
+    @property
+    def output(self) -> Array:
+        """The fused number, the second of two classes' probability, or all the probabilities."""
+        return self.run.output[self.places]
+
+    @property
+    def probabilities(self) -> Array:
+        if not self.panel.classes:
+            raise DescantError("a replay of numbers has no probabilities: use predictions")
+        return per_class(self.output)
+
+    @property
+    def predictions(self) -> Array:
+        if not self.panel.classes:
+            return self.output
+        two = self.panel.n_classes == 2
+        return self.panel.decode(
+            (self.output >= self.settings.threshold) * 1 if two else likeliest(self.output)
+        )
+
+    @property
+    def metric(self) -> Metric:
+        return METRICS["log_loss" if self.panel.classes else "rmse"]
+
+    @cached_property
+    def known(self) -> Array:
+        """In time order, the cases that have the truth, whether or not it arrived in time."""
+        assert self.panel.truth is not None
+        return np.flatnonzero(answered(self.panel.truth))
+
+    @property
+    def score(self) -> float:
+        """The log loss or RMSE of the answers as they were given."""
+        return self.score_of(self.run.output)
+
+    def score_of(self, output: Array) -> float:
+        return self.metric.score(self.panel.labelled().y, output[self.known])
+
+    def benefits_of(self, output: Array) -> Array | None:
+        """Each known case's benefit less cost, if those were given."""
+        cost, benefit = self.settings.cost, self.settings.benefit
+        if cost is None or benefit is None:
+            return None
+        return (output[self.known] >= self.settings.threshold) * (
+            benefit * self.panel.labelled().y - cost
+        )
+
+    @property
+    def net_benefit(self) -> float | None:
+        """benefit · true positives - cost · cases flagged."""
+        benefits = self.benefits_of(self.run.output)
+        return None if benefits is None else float(benefits.sum())
+
+    @cached_property
+    def rivals(self) -> dict[str, Array]:
+        """The outputs, in time order, of this rule and then of every other that applies."""
+        outputs, n_classes = (
+            {str(configure(self.settings.rule, "rule")): self.run.output},
+            self.panel.n_classes,
+        )
+        for method in methods("rule"):
+            fits = self.panel.kind in method.kinds and (n_classes == 2 or not method.two_classes)
+            slow = method.name == "market" and n_classes > 10
+            if fits and not slow and method.name not in outputs:
+                outputs[method.name] = run(
+                    self.panel, replace(self.settings, rule=method.name), self.due
+                ).output
+        return outputs
+
+    @cached_property
+    def service(self) -> dict[str, tuple[int, int]]:
+        """The numbers of the first and the last case that each member answered."""
+        spans = {}
+        for i, name in enumerate(self.panel.members):
+            if len(cases := np.flatnonzero(self.panel.select([i]).present[0])):
+                spans[name] = int(cases[0]), int(cases[-1])
+        return spans
+
+
+def replay(
+    panel: Panel,
+    rule: str = "auto",
+    *,
+    delay: int | None = None,
+    window: int = 100_000,
+    default: Label | None = None,
+    cutoff: float | None = None,
+    cost: float | None = None,
+    benefit: float | None = None,
+    flagged_only: bool = False,
+) -> Replay:
+    """Run a panel through an online rule, in the order of its times or else of its rows.
+
+    A case's label comes after `delay` more cases are answered. If the panel has label times, it
+    comes instead before the first case that is strictly later. `OnlineBlend` explains the rest.
+
+    >>> truth = np.arange(400) % 2
+    >>> result = replay(Panel.from_arrays([0.1 + 0.8 * truth, [0.5] * 400], truth), delay=10)
+    >>> float(result.output[0].round(1)), result.score < 0.1
+    (0.3, True)
+    """
+    if not isinstance(panel, Panel):
+        raise DescantError("replay takes a Panel: see descant.read_panel and Panel.from_frame")
+    if not len(panel.labelled().y):
+        raise DescantError("no case has the truth")
+    if panel.weights is not None:
+        raise DescantError("replay takes no case weights: every case counts once, as it would live")
+    settings = Settings(panel.classes, rule, window, default, cutoff, cost, benefit, flagged_only)
+    places: Array | slice = slice(None)
+    if panel.times is not None and (panel.times[1:] < panel.times[:-1]).any():
+        order = np.argsort(panel.times, kind="stable")
+        panel, places = panel.take(order), np.argsort(order)
+    due, feed = _arrivals(panel, delay)
+    return Replay(
+        settings,
+        panel,
+        places,
+        due,
+        run(panel, settings, due),
+        feed + ", for flagged cases only" * flagged_only,
+    )
+
+
+def _arrivals(panel: Panel, delay: int | None) -> tuple[Array, str]:
+    require_range("delay", delay, 0, 10**15)
+    following = np.arange(1, panel.n_cases + 1)
+    if panel.label_times is None:
+        return following + (delay or 0), f"after {delay:,} more cases" if delay else "at once"
+    if delay is not None:
+        raise DescantError("give a delay or label times, not both")
+    if panel.times is None or panel.times.dtype != panel.label_times.dtype:
+        raise DescantError("label times need the cases' own times, of the same kind: pass --time")
+    if (early := panel.label_times < panel.times).any():
+        raise DescantError(
+            f"the case at {panel.times[early.argmax()]} has its label at "
+            f"{panel.label_times[early.argmax()]}, before it happens. Check --label-time"
+        )
+    due = np.searchsorted(panel.times, panel.label_times, side="right")
+    return np.where(np.isnan(panel.label_times), 10**15, due), "at their own times"

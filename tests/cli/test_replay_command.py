@@ -1,0 +1,48 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+from samples import DEMO, arrays
+from sklearn.metrics import log_loss
+
+import descant
+
+
+def test_replay_writes_predictions_and_a_report(run):
+    costs = ("--cost", 1, "--benefit", 4)
+    summary = json.loads(
+        run(
+            "replay", DEMO, "--target", "target", "--delay", 5, *costs, "-o", "out", "--json"
+        ).stdout
+    )
+    table, odd = pl.read_csv("out/predictions.csv"), pl.read_csv(DEMO)["target"].to_numpy() == "odd"
+    chances = table["p:odd"].to_numpy()
+    assert table.columns == ["id", "prediction", "p:even", "p:odd"]
+    assert ((table["prediction"].to_numpy() == "odd") == (chances >= 0.25)).all()
+    assert summary["score"] == pytest.approx(log_loss(odd, chances))
+    assert summary["net_benefit"] == ((chances >= 0.25) * (4 * odd - 1)).sum()
+    assert all(
+        title in Path("out/report.html").read_text()
+        for title in ("Weights over time", "Net benefit", "market")
+    )
+
+
+def test_label_times_from_a_file(run):
+    predictions, truth = arrays("numbers", 2, 50)
+    days = np.datetime64("2024-01-01") + np.arange(50)
+    frame = pl.DataFrame(
+        {"date": days, "known": days + 3, "a": predictions[0], "b": predictions[1], "y": truth}
+    )
+    frame.with_columns(known=pl.when(pl.int_range(50) < 49).then("known")).write_csv("s.csv")
+    assert (
+        "own times"
+        in run("replay", "s.csv", "--target", "y", "--label-time", "known", "-o", "out").stdout
+    )
+    expected = descant.replay(descant.Panel.from_arrays(predictions, truth), delay=3).output
+    assert_allclose(pl.read_csv("out/predictions.csv")["prediction"], expected)
+    swapped = ("--time", "known", "--label-time", "date")
+    frame.write_csv("s.csv")
+    assert "before it happens" in run("replay", "s.csv", "--target", "y", *swapped, status=2).stderr
