@@ -99,14 +99,19 @@ TRUTH = "id,age,y\n1,30,0\n2,41,1\n3,25,1\n4,60,0\n"
 def test_a_file_per_member_is_joined_on_ids():
     write("lgb_oof.csv", "id,y\n2,0.8\n1,0.1\n3,0.7\n")
     write("oof_nn.csv", "id,y,pred\n3,1,0.6\n2,1,0.9\n1,0,0.2\n")
+    write("svm_oof.csv", "id;age;y\n1;30;0.3\n2;41;0.6\n3;25;0.5\n")
     write("r_oof.csv", '"id","0","1"\n1,0.7,0.3\n2,0.5,0.5\n3,0.6,0.4\n')
     panel = read_panel("*oof*.csv", "y", truth=write("train.csv", TRUTH))
     assert (panel.members, panel.ids.tolist(), panel.truth.tolist()) == (
-        ("lgb", "nn", "r"),
+        ("lgb", "nn", "r", "svm"),
         [2, 1, 3],
         [1, 0, 1],
     )
-    assert_allclose(panel.values, [[0.8, 0.1, 0.7], [0.9, 0.2, 0.6], [0.5, 0.3, 0.4]], rtol=1e-6)
+    assert_allclose(
+        panel.values,
+        [[0.8, 0.1, 0.7], [0.9, 0.2, 0.6], [0.5, 0.3, 0.4], [0.6, 0.3, 0.5]],
+        rtol=1e-6,
+    )
 
 
 def test_files_without_ids_are_joined_by_position():

@@ -150,6 +150,21 @@ def test_long_table_conflicts(change, message):
         Panel.from_frame(pl.DataFrame(LONG | change), "t")
 
 
+def test_a_feature_that_follows_the_truth_on_another_scale_is_no_member():
+    frame = table("numbers").with_columns(pl.all() * 1000, income=pl.col("a"))
+    assert Panel.from_frame(frame, "y").members == ("a", "b", "c")
+
+
+def test_weak_members_of_a_truth_that_is_nearly_always_zero_stay():
+    claims = np.r_[np.zeros(997), 50.5, 900, 70]
+    frame = pl.DataFrame({"glm": RNG.uniform(0.5, 2, 1000), "y": claims})
+    assert Panel.from_frame(frame, "y").members == ("glm",)
+
+
+def test_a_member_of_a_long_table_can_be_ignored():
+    assert Panel.from_frame(pl.DataFrame(LONG), "t", ignore=["a"]).members == ("b",)
+
+
 def test_options():
     frame = table("binary", w=np.arange(N) % 3, shop=np.arange(N) % 7)
     panel = Panel.from_frame(frame, "Y", weight="w", group="shop", ignore=["B"])

@@ -33,7 +33,7 @@ def test_killed_under_load_it_loses_nothing_acknowledged(tmp_path):
                 if case == first + 40:
                     enough.set()
 
-    for life in range(2):
+    for life in range(3):
         command = [
             sys.executable,
             "-m",
@@ -58,9 +58,10 @@ def test_killed_under_load_it_loses_nothing_acknowledged(tmp_path):
                 ]
                 assert enough.wait(60)
             finally:
-                server.kill()
+                server.kill() if life < 2 else server.terminate()
         assert [each.exception() for each in clients] == [None] * 4
 
+    assert [file.name for file in tmp_path.iterdir()] == ["l.db"]  # A clean stop leaves one file.
     live = OnlineBlend([0, 1], default=0, window=30)
     with closing(Ledger(path)) as ledger:
         order = [

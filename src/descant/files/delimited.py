@@ -9,6 +9,7 @@ from itertools import islice
 
 import charset_normalizer
 import clevercsv
+import numpy as np
 import polars as pl
 
 from descant.errors import DescantError, listing
@@ -121,7 +122,7 @@ def _named(body: pl.DataFrame, header: list[str], source: str) -> pl.DataFrame:
             names[column.name] = name or f"Unnamed: {i}"
     if repeated := [name for name, count in Counter(names.values()).items() if count > 1]:
         raise DescantError(f"{source}: two columns are named {listing(repeated)}. Rename one")
-    return pl.DataFrame([body[old].alias(new) for old, new in names.items()])
+    return pl.DataFrame([c.alias(names[c.name]) for c in body.get_columns() if c.name in names])
 
 
 def _typed(body: pl.DataFrame, decimal_comma: bool) -> pl.DataFrame:
@@ -132,7 +133,7 @@ def _typed(body: pl.DataFrame, decimal_comma: bool) -> pl.DataFrame:
     sure = r"^[-+]?(0,\d+|\d+,(\d{1,2}|\d{4,})|\d{4,},\d+|\d,\d+[eE][-+]?\d+)$"
     if decimal_comma and any(body.head(1000).select(text.str.contains(sure).any()).row(0)):
         numbers = text.str.replace_many({".": "?", ",": "."})
-    floats = body.select(numbers.cast(pl.Float64, strict=False).fill_nan(None))
+    floats = body.select(numbers.cast(pl.Float64, strict=False))
     columns = []
     for cells, values in zip(body.get_columns(), floats.get_columns(), strict=True):
         spoiled = values.null_count() > cells.null_count() and (
@@ -140,7 +141,7 @@ def _typed(body: pl.DataFrame, decimal_comma: bool) -> pl.DataFrame:
         )
         if spoiled:
             columns.append(cells.str.normalize("NFC"))
-        elif (values.head(50) != values.head(50).round()).any():
+        elif np.nan_to_num(np.modf(values.head(50).to_numpy())[0]).any():
             columns.append(values)
         else:
             whole = cells.cast(pl.Int64, strict=False)

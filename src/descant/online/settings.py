@@ -67,7 +67,11 @@ class Settings:
         find("rule", rule.name).check(
             "probabilities" if self.classes else "numbers", len(self.classes)
         )
-        return rule(len(self.classes))
+        plan: Plan = rule(len(self.classes))
+        if self.flagged_only and len(plan) > 1:
+            # A bias learned on flagged cases would move the others too, with nothing to correct it.
+            return [each for each in plan if each[0] != at.LOG_LINEAR]
+        return plan
 
     @cached_property
     def n_outputs(self) -> int:

@@ -73,7 +73,9 @@ def as_series(values: Any, what: str) -> pl.Series:
         return values.cast(pl.String)
     if values.dtype.is_decimal():
         return values.cast(pl.Float64)
-    return values.fill_nan(None) if values.dtype.is_float() and values.is_nan().any() else values
+    # A Polars operation costs as much as a short column does, so NumPy does the looking.
+    has_nan = values.dtype.is_float() and np.isnan(values.to_numpy()).sum() > values.null_count()
+    return values.fill_nan(None) if has_nan else values
 
 
 def _from_narwhals(column: nw.Series[Any]) -> Array:
@@ -87,7 +89,7 @@ def _from_narwhals(column: nw.Series[Any]) -> Array:
 
 def profile(column: pl.Series) -> Profile:
     """Describe a column."""
-    values = column.drop_nulls()
+    values = column.drop_nulls() if column.null_count() else column
     if not len(values):
         return Profile("empty")
     if values.dtype.is_temporal():

@@ -14,7 +14,7 @@ from descant.panel.columns import RawMember, profile
 from descant.panel.encoding import absent_member, check_size, encode, infer_schema, missing_members
 from descant.panel.joining import id_columns, join
 from descant.panel.labels import ClassIndex, ordered
-from descant.panel.long import is_long, widen
+from descant.panel.long import is_long, widen, without_members
 from descant.panel.roles import (
     FEWEST_GROUPS,
     TRUTH_NAMES,
@@ -187,9 +187,11 @@ def _without(tables: list[Table], ignore: Sequence[str]) -> list[Table]:
                 text == wanted or text.startswith(f"{wanted}:") or fnmatchcase(text, wanted)
             )
 
-        if all(stays(name) for table in tables for name in table.names):
+        fewer = [table.only(filter(stays, table.names)) for table in tables]
+        fewer = [without_members(table, stays) if is_long(table) else table for table in fewer]
+        if [(t.names, t.height) for t in fewer] == [(t.names, t.height) for t in tables]:
             raise no_such_column(pattern, "--ignore", tables)
-        tables = [table.only(filter(stays, table.names)) for table in tables]
+        tables = fewer
     return tables
 
 
@@ -260,13 +262,16 @@ def _free_columns(
             free.append(name)
     target = table.find(options.target)
     if target is not None and truth is not None and not _same(table[target], truth):
-        if free or sheet.declared:
-            raise DescantError(
-                f"{table.source} disagrees with the other files about {target!r}. "
-                "Check that the rows line up"
-            )
+        if sheet.declared:
+            raise _disagreement(table, target)
         free.append(target)  # Submission files name their predictions after the truth.
     return sheet.declared or free
+
+
+def _disagreement(table: Table, target: str) -> DescantError:
+    return DescantError(
+        f"{table.source} disagrees with the other files about {target!r}. Check that the rows line up"
+    )
 
 
 def _same(column: pl.Series, truth: pl.Series) -> bool:
@@ -320,11 +325,16 @@ def _members(
                 refused[objection].append(
                     member.name if len(sheets) == 1 else f"{table.stem}/{member.name}"
                 )
+        target = table.find(options.target)
+        if (
+            passed
+            and any(target == m.name for m, _ in offer)
+            and [m.name for m in passed] != [target]
+        ):
+            raise _disagreement(table, str(target))
         holds_truth = len(sheets) == 1 and truth is not None and options.target is not None
         alone = len(passed) == 1 and not sheet.declared
-        own_file = alone and not (
-            holds_truth and table.find(options.target) not in (None, passed[0].name)
-        )
+        own_file = alone and not (holds_truth and target not in (None, passed[0].name))
         kept += [(member, table, own_file or not member.name) for member in passed]
     reasons = [f"Left out {listing(names)}: {why}." for why, names in refused.items()]
     if not kept:

@@ -63,6 +63,13 @@ def widen(table: Table, id_name: str | None, required: set[str]) -> tuple[Table,
     return replace(table, height=len(cases), loaders=loaders, notes=tuple(notes)), columns
 
 
+def without_members(table: Table, stays: Callable[[str], bool]) -> Table:
+    """A long table less the rows of the members that do not stay."""
+    members = table[str(table.find("member"))].cast(pl.String)
+    gone = members.is_in([name for name in members.drop_nulls().unique() if not stays(name)])
+    return table.take((~gone).arg_true().to_numpy()) if gone.any() else table
+
+
 def _codes(table: Table, name: str) -> tuple[pl.Series, Array]:
     """A column's values in order of appearance, and each row's place among them."""
     column = table[name]

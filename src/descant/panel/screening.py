@@ -103,11 +103,14 @@ class Screen:
             return None
         values, target = values[both], target[both]
         low, high = np.quantile(target, [0.01, 0.99])
+        high = high if high > low else target.max()  # A truth that is nearly always 0.
         span = (high - low) or np.ptp(target)
         small, middle, large = np.quantile(values, [0.1, 0.5, 0.9])
         follows = np.corrcoef(values, target)[0, 1] if np.ptp(values) else 0.0
         far = not low - 3 * span <= middle <= high + 3 * span or large - small > 10 * span
-        if far or (not low <= middle <= high and follows < 0.5 and len(both) >= 20):
+        outside = not low - span / 50 <= middle <= high + span / 50 and len(both) >= 20
+        # A column that only lies outside may be a biased member, if it moves as the truth does.
+        if far or (outside and (follows < 0.5 or large - small < span / 10)):
             return f"its values (about {middle:.4g}) are foreign to the truth's ({low:.4g} to {high:.4g})"
         counter = seen.form == "whole" and seen.distinct > 1 and (target != np.rint(target)).any()
         if counter and follows < min(0.3, 0.1 + 3 / np.sqrt(len(both))):

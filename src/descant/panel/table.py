@@ -5,6 +5,7 @@ from __future__ import annotations
 import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from functools import partial
 from typing import Any
 
@@ -88,7 +89,6 @@ def match_name(name: str, names: Iterable[str]) -> str | None:
 def no_such_column(name: str, option: str, tables: Iterable[Table]) -> DescantError:
     first, *others = tables
     where = f"{first.source} or the other files" if others else first.source
-    return DescantError(
-        f"{option}: there is no column {name!r} in {where}. "
-        f"Its columns are {listing(first.names[::-1], 8)}, from the last"
-    )
+    near = get_close_matches(name, first.names, 1)
+    hint = f"Did you mean {near[0]!r}?" if near else f"Its columns are {listing(first.names, 12)}"
+    return DescantError(f"{option}: there is no column {name!r} in {where}. {hint}")

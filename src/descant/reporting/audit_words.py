@@ -84,10 +84,9 @@ def _about_scores(audit: Audit) -> Iterator[str]:
     most, least = max(losses, key=losses.__getitem__), min(losses, key=losses.__getitem__)
     if losses[most] > 0:
         harmful = sum(loss < 0 for loss in losses.values())
-        yield f"The {rule} would miss {most} most." + (
-            f" It would be better without any one of {counted(harmful, 'member')}, above all {least}."
-            if harmful
-            else ""
+        whom = f"any one of {harmful:,} members, above all {least}" if harmful > 1 else least
+        yield f"The {rule} would miss {most} most." + f" It would be better without {whom}." * bool(
+            harmful
         )
 
 

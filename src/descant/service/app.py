@@ -67,6 +67,8 @@ def make_app(ledger: Ledger, token: str | None = None) -> FastAPI:
     @app.exception_handler(RequestValidationError)
     async def malformed(_: Request, error: RequestValidationError) -> Response:
         first = error.errors()[0]
+        if isinstance(error.body, bytes):
+            return JSONResponse({"detail": "send JSON, with 'Content-Type: application/json'"}, 422)
         place = ascii(".".join(map(str, first["loc"][:5])))[1:-1][:200]
         return JSONResponse({"detail": f"{place}: {first['msg']}"}, 422)
 

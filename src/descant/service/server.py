@@ -1,7 +1,9 @@
 """Starting the service."""
 
 import gc
+import signal
 import socket
+import sys
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -46,6 +48,8 @@ def serve(
         # The collector would otherwise walk every loaded module and recent case on each batch.
         gc.freeze()
         gc.set_threshold(100_000)
+        # Uvicorn passes the signal on once it has stopped. Exiting, unlike dying, closes the ledger.
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit())
         ready(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
         uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False)).run([listener])
 
