@@ -139,6 +139,18 @@ def test_money_is_conserved_with_late_lost_and_absent(n_classes):
     assert sum(live.wealth.values()) + held == pytest.approx(sum(endowed.values()), rel=1e-12)
 
 
+def test_the_order_of_pending_labels_does_not_matter():
+    wealth = []
+    for order in (range(100), reversed(range(100))):
+        live = OnlineBlend([0, 1], "market")
+        for case in range(100):
+            live.predict(case, BELIEFS)
+        for case in order:
+            live.learn(case, int(case % 5 > 0))
+        wealth.append(live.wealth)
+    assert wealth[0] == pytest.approx(wealth[1])
+
+
 def test_unflagged_cases_are_void():
     live = OnlineBlend([0, 1], "market", cost=4, benefit=5, flagged_only=True)
     live.predict(1, BELIEFS)

@@ -22,6 +22,8 @@ from descant.panel.type import LABEL_SMOOTHING
 
 #: With fewer labels of other classes than this share, a feed with gaps may be one-sided.
 _ONE_SIDED = 0.02
+#: So few gaps, or labels, may be no more than labels out of order.
+_GRACE = 20
 
 
 @inner_kernel
@@ -216,7 +218,7 @@ def settle(slots: Array, scalars: Array, ticket: Array, truth: float) -> None:
     for i in range(n):  # A slot may have been retired, or given to another member, since.
         judge[SCRATCH, i] = mask[i] * (judge[SINCE, i] <= number)
     mask = judge[SCRATCH]
-    if not _accept(books, header, k_out, truth) or not header[at.N_PRESENT]:
+    if not _accept(slots, scalars, header, k_out, truth) or not header[at.N_PRESENT]:
         if scalars[0, at.CODE] == at.MARKET and header[at.N_PRESENT]:
             market_hold(slots[0], ticket, mask, k_out, n, -1.0)
         return
@@ -281,16 +283,19 @@ def _slope(fused: float, truth: float, numeric: bool) -> float:
 
 
 @inner_kernel
-def _accept(books: Array, header: Array, k_out: int, truth: float) -> bool:
+def _accept(slots: Array, scalars: Array, header: Array, k_out: int, truth: float) -> bool:
     """Count a label, and say whether to learn from it.
 
     When other cases go unlabelled and the labels are nearly all of one class, they say which cases
-    get reported, not what is true.
+    get reported, not what is true. Rules with no bias stay within the members' range, so they can
+    be given the benefit of the doubt for longer.
     """
+    books = scalars[len(slots)]
     if truth != truth:
         books[at.N_DROPPED] += 1
         return False
-    skipped = header[at.ORDER] > books[at.N_LABELS]
+    doubt = books[at.N_LABELS] < _GRACE and not books[at.KEEPS_LOGS]
+    skipped = header[at.ORDER] - books[at.N_LABELS] > _GRACE and not doubt
     books[at.N_LABELS] += 1
     if k_out == 1:
         books[at.TRUTH_SUM] += truth
@@ -299,8 +304,28 @@ def _accept(books: Array, header: Array, k_out: int, truth: float) -> bool:
     others = books[at.N_LABELS] - books[at.COUNTS + int(truth)]
     unexpected = books[at.COUNTS + k_out + int(truth)] < books[at.N_CASES] / 2
     held = skipped and others <= (_ONE_SIDED * books[at.N_LABELS] if unexpected else 0)
+    if held and not others and not books[at.N_HELD]:
+        _unlearn(slots, scalars)
     books[at.N_HELD] += held
     return not held
+
+
+@inner_kernel
+def _unlearn(slots: Array, scalars: Array) -> None:
+    """Level every rule again. A market's money is shared out equally, so that none is lost."""
+    since = slots[len(slots) - 1, SINCE]
+    for rule in range(len(slots)):
+        state, own, total, count = slots[rule], scalars[rule], 0.0, 0.0
+        for i in range(len(since)):
+            if since[i] != at.NOT_JOINED:
+                total, count = total + state[FIRST, i], count + 1
+        shared = own[at.CODE] in (at.MARKET, at.BAYES, at.FIXED_SHARE)
+        for i in range(len(since)):
+            state[FIRST, i], state[SECOND, i] = total / max(count, 1.0) * shared, 0.0
+            if rule < len(slots) - 1:
+                state[at.THIRD, i] = 0
+        for column in range(at.LARGEST, len(own)):
+            own[column] = 0
 
 
 @lean_kernel

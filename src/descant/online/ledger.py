@@ -1,4 +1,4 @@
-"""An OnlineBlend whose every change is in a SQLite file. docs/serve.md describes the tables.
+"""An OnlineBlend whose every change is in a SQLite file. docs/formats.md describes the tables.
 
 The state is stored whole with each commit, so a restart reads only that and the recent cases.
 """

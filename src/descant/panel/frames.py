@@ -92,13 +92,14 @@ def from_tables_like(
         raise no_such_column(id, "--id", tables)
     classes = ClassIndex(schema.classes)
     names = {folded(name) for name in schema.members}
+    forms = {form for name in names for form in (name, member_name(name), *name.split("/"))}
     # Files of dropped members may be passed along, but are not needed, so they cannot fail the join.
     used = [
         table
         for table in tables
         if len(tables) == 1
         or is_long(table)
-        or any(_mentions(text, names) for text in (table.stem, *table.names))
+        or any(_mentions(text, forms) for text in (table.stem, *table.names))
     ]
     if not used:
         raise missing_members(schema.members)
@@ -109,7 +110,7 @@ def from_tables_like(
         free = sheet.declared or [n for n in table.names if n != sheet.id]
         own = [stem for stem in (table.stem, member_name(table.stem)) if folded(stem) in names]
         if not own:
-            free = [name for name in free if _mentions(name, names) or len(sheets) > 1]
+            free = [name for name in free if _mentions(name, forms) or len(sheets) > 1]
         found = [member for member, _ in candidates(table, free, classes)]
         for member in found:
             offered[member.name].append(member)
@@ -146,8 +147,7 @@ def _mentions(text: str, names: set[str]) -> bool:
     """Whether a file or column could belong to one of the members."""
     text = folded(text)
     starts = {text[:i].strip() for i, char in enumerate(text) if char in ":_. "}
-    forms = {text, member_name(text), *starts}
-    return any(not forms.isdisjoint((n, member_name(n), *n.split("/"))) for n in names)
+    return not names.isdisjoint((text, member_name(text), *starts))
 
 
 def _file_member(table: Table, found: list[RawMember], name: str, schema: Schema) -> RawMember:

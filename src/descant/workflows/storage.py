@@ -21,7 +21,7 @@ _FORMAT, _VERSION = "descant-blend", 1
 
 
 class _Saved(BaseModel):
-    """blend.json, as docs/blend-file.md describes it."""
+    """blend.json, as docs/formats.md describes it."""
 
     model_config = ConfigDict(extra="forbid", ser_json_inf_nan="strings")
 
