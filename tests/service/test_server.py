@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
 
-import httpx
+import httpx2
 
 from descant.online import OnlineBlend
 from descant.online.ledger import Ledger
@@ -24,8 +24,8 @@ def test_killed_under_load_it_loses_nothing_acknowledged(tmp_path):
 
     def client(url, first, enough):
         with (
-            httpx.Client(base_url=url, trust_env=False, timeout=60) as http,
-            suppress(httpx.TransportError),
+            httpx2.Client(base_url=url, trust_env=False, timeout=60) as http,
+            suppress(httpx2.TransportError),
         ):
             for case in range(first, first + 5000):
                 answer = http.post("/predict", json={"case_id": case, "predictions": said(case)})
