@@ -152,6 +152,34 @@ def test_members_that_score_the_other_class():
     assert (descant.blend(flipped).predict(flipped) == truth).mean() > 0.9
 
 
+def test_the_positive_class_reaches_new_panels_in_any_form():
+    second, truth = arrays("binary")
+    for given in (1 - second, np.stack([1 - second, second], axis=-1)):
+        blend = descant.blend(Panel.from_arrays(given, truth, positive=0))
+        for new in (Panel.from_arrays(given), Panel.from_arrays(given, truth)):
+            assert (blend.predict(new) == truth).mean() > 0.9
+
+
+def test_a_table_with_only_the_one_kept_member():
+    panel = make("numbers")
+    blend = descant.blend(panel, max_members=1)
+    only = Panel.from_frame(pl.DataFrame({"m0": panel.values[0]}))
+    assert_allclose(blend.predict(only), blend.predict(panel))
+
+
+def test_a_few_groups_give_a_wide_interval_for_ranking_metrics():
+    grouped, plain = (
+        descant.blend(make("binary", groups=g), metric="roc_auc").gain
+        for g in (np.arange(300) % 5, None)
+    )
+    assert grouped.high - grouped.low > (plain.high - plain.low) / 2
+
+
+def test_an_unbounded_interval_is_saved(tmp_path):
+    descant.save(descant.blend(make("numbers", times=np.arange(300) // 150)), tmp_path)
+    assert descant.load(tmp_path).gain.high == np.inf
+
+
 def test_drop_reasons_and_size_curve():
     predictions, truth = arrays("binary", 2, 2000)
     good, other = predictions

@@ -13,7 +13,7 @@ State = TypeVar("State", bound=BaseModel)
 
 def state_bytes(form: str, version: int, state: BaseModel) -> bytes:
     """The state as JSON, headed by its format's name and version."""
-    content = {"format": form, "version": version, **state.model_dump(mode="json")}
+    content = {"format": form, "version": version, **json.loads(state.model_dump_json())}
     return json.dumps(content, indent=1, allow_nan=False).encode()
 
 

@@ -91,9 +91,10 @@ def infer_schema(
         notes.append(f"The truth never has {listing(unseen)}.")
     if len(voters) == len(columns) and all(member.profile for member in members):
         return Schema("labels", names, classes)
-    if len(voters) < len(columns) and len(classes) == 2:
+    scorers = tuple(sorted(columns.keys() - voters))
+    if scorers and len(classes) == 2:
         notes.append(f"A single probability column is the probability of {classes[1]!r}.")
-    return Schema("probabilities", names, classes, tuple(voters))
+    return Schema("probabilities", names, classes, tuple(voters), scorers)
 
 
 def _gives_labels(column: Profile, index: ClassIndex) -> bool:
@@ -254,14 +255,18 @@ def missing_members(names: Sequence[str]) -> DescantError:
 
 def conform(panel: Panel, schema: Schema, allow_missing: bool = False) -> Panel:
     """A panel's predictions as the schema's members, classes and kind. The truth is left behind."""
-    given = set(panel.members)
+    # A table's only member is named after its file, but may be known here by its column.
+    given = {column: name for name, column in panel.schema.columns.items()}
+    given |= {name: name for name in panel.members}
     missing = [name for name in schema.members if name not in given]
     if missing and (not allow_missing or len(missing) == len(schema.members)):
         raise missing_members(missing)
     if not missing and (panel.kind, panel.classes) == (schema.kind, schema.classes):
-        return replace(panel.select(schema.members), truth=None, schema=schema)
+        return replace(
+            panel.select([given[name] for name in schema.members]), truth=None, schema=schema
+        )
     members = [
-        _decoded(panel.select([name]), schema)
+        replace(_decoded(panel.select([given[name]]), schema), name=name)
         if name in given
         else absent_member(name, panel.n_cases)
         for name in schema.members
@@ -277,7 +282,7 @@ def _decoded(single: Panel, schema: Schema) -> RawMember:
     if single.kind == "labels" or single.schema.label_members:
         column = pl.Series(single.decode(single.labels()[0]).tolist(), strict=False)
         column = column.scatter(np.flatnonzero(~single.present[0]), None)
-    elif single.kind == "numbers" or (unnamed and single.n_classes == 2):
+    elif single.kind == "numbers" or single.schema.score_members:
         column = pl.Series(single.values[0], nan_to_null=True)
     else:
         classes = () if unnamed and single.n_classes == len(schema.classes) else single.classes

@@ -35,6 +35,8 @@ class Schema:
     classes: tuple[Label, ...] = ()
     #: Members that gave hard labels in a panel of probabilities.
     label_members: tuple[str, ...] = ()
+    #: Members that gave one probability column, which is for whichever class is positive.
+    score_members: tuple[str, ...] = ()
     #: For a member with a file of its own, the column that held its predictions.
     columns: dict[str, str] = field(default_factory=dict)
     id_name: str | None = None
@@ -47,6 +49,7 @@ class Schema:
             self,
             members=tuple(members),
             label_members=tuple(name for name in self.label_members if name in chosen),
+            score_members=tuple(name for name in self.score_members if name in chosen),
             columns={name: column for name, column in self.columns.items() if name in chosen},
         )
 

@@ -33,9 +33,13 @@ def batches(panel: Panel, count: int) -> Array:
 
 
 def jackknife_variance(left_out: Array) -> float:
-    """The variance of a statistic, from its values with each batch left out in turn."""
-    values = left_out[np.isfinite(left_out)]
-    return float((len(values) - 1) * values.var()) if len(values) > 1 else np.inf
+    """The variance of a statistic, from its values with each batch left out in turn.
+
+    It is unbounded if the statistic cannot do without one of them.
+    """
+    if len(left_out) < 2 or not np.isfinite(left_out).all():
+        return np.inf
+    return float((len(left_out) - 1) * left_out.var())
 
 
 def closeness(difference: float, variance: float) -> float:

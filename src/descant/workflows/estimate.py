@@ -100,9 +100,12 @@ class HeldOut:
         for row, rows in zip(scores, parts, strict=True):
             for number in () if batch is None else np.unique(batch[rows]):
                 assert batch is not None
-                value = of(rows[batch[rows] != number])
-                row[number] = row[-1] if np.isnan(value) else value
-        combined = np.average(scores, axis=0, weights=[weights[rows].sum() for rows in parts])
+                row[number] = of(rows[batch[rows] != number])
+        # A batch may be a whole fold, or hold its only positive. That fold is then left out too.
+        mass = ~np.isnan(scores) * np.array([[weights[rows].sum()] for rows in parts])
+        combined = np.nansum(scores * mass, axis=0) / np.where(
+            mass.any(axis=0), mass.sum(axis=0), np.nan
+        )
         return float(combined[-1]), combined[:-1]
 
 
