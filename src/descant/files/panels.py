@@ -9,7 +9,8 @@ from descant.errors import DescantError, listing
 from descant.files.tables import read_table
 from descant.panel import Label, Panel, Schema
 from descant.panel.columns import as_numbers
-from descant.panel.frames import from_tables, from_tables_like
+from descant.panel.frames import from_tables
+from descant.panel.matching import from_tables_like
 from descant.panel.roles import Options
 
 PathLike = str | os.PathLike[str]

@@ -13,7 +13,7 @@ from descant.fusion.fitted import per_class
 from descant.metrics import Decision, MetricLike
 from descant.panel import Array, Label, Panel, Schema
 from descant.panel.encoding import conform
-from descant.panel.frames import from_tables_like
+from descant.panel.matching import from_tables_like
 from descant.panel.table import Table
 from descant.pruning.budget import Budget
 from descant.validation.intervals import Interval
