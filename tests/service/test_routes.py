@@ -46,11 +46,11 @@ def post(client, path, status=200, **body):
 def test_restarts_change_nothing(serving, settings):
     rng, live = np.random.default_rng(0), OnlineBlend(window=8, **settings)
     classes = settings["classes"]
-    for session in range(4):
-        with serving(**({} if session else {"window": 8, **settings})) as client:
-            for case in range(10 * session, 10 * session + 10):
+    for life in range(4):
+        with serving(**({} if life else {"window": 8, **settings})) as client:
+            for case in range(10 * life, 10 * life + 10):
                 values = rng.dirichlet([1, 1, 1], 12) if len(classes) == 3 else rng.random(12)
-                said = {f"m{i}": values[i].tolist() for i in range(session, 3 + 3 * session)}
+                said = {f"m{i}": values[i].tolist() for i in range(life, 3 + 3 * life)}
                 assert post(client, "/predict", case_id=case, predictions=said)[
                     "fused"
                 ] == live.predict(case, said)
@@ -58,8 +58,8 @@ def test_restarts_change_nothing(serving, settings):
                     truth = classes[case % len(classes)] if classes else 0.5
                     post(client, "/label", case_id=case - 3, truth=truth)
                     live.learn(case - 3, truth)
-            assert client.delete(f"/members/m{session}").status_code == 200
-            live.retire(f"m{session}")
+            assert client.delete(f"/members/m{life}").status_code == 200
+            live.retire(f"m{life}")
             assert (client.get("/weights").json(), client.get("/members").json()) == (
                 live.weights,
                 live.members,

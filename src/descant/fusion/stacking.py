@@ -129,9 +129,13 @@ def _fit(panel: Panel, penalty: float, max_members: int | None) -> Linear:
     prior = panel.prior()
     sums, kept = _Sums.of(panel, prior[0]), np.arange(panel.n_members)
     weights, offset, worth = sums.solve(penalty)
+    # The cases of a group can all be fitted by the same piece of luck.
+    enough = _WORTH_KEEPING * (
+        1 if panel.groups is None else panel.n_cases / len(np.unique(panel.groups))
+    )
     while len(kept) > 1:
         forced = len(kept) - (max_members or len(kept))
-        spare = max(forced, int((worth < _WORTH_KEEPING).sum()))
+        spare = max(forced, int((worth < enough).sum()))
         if not spare:
             break
         fewer = np.sort(kept[np.argsort(worth, kind="stable")[max(1, spare // 6) :]])
