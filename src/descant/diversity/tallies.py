@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from descant.errors import DescantError
-from descant.fusion.averaging import tally
+from descant.fusion.averaging import vote_counts
 from descant.panel import Array, Panel
 
 
@@ -23,8 +23,7 @@ class Tallies:
 
     @staticmethod
     def of(panel: Panel, fewest: int = 2) -> "Tallies":
-        ones = np.ones(panel.n_members)
-        votes = np.concatenate([tally(b.labels(), ones, b.n_classes) for _, b in panel.blocks()])
+        votes = vote_counts(panel)
         cases = np.flatnonzero((votes.sum(axis=1) >= fewest) & (panel.case_weights > 0))
         if not len(cases):
             raise DescantError(f"this needs a case that at least {fewest} members answered")

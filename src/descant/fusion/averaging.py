@@ -44,6 +44,12 @@ def tally(labels: Array, weights: Array, n_classes: int) -> Array:
     return votes
 
 
+def vote_counts(panel: Panel) -> Array:
+    """(cases, classes): how many members vote for each class."""
+    ones = np.ones(panel.n_members)
+    return np.concatenate([tally(b.labels(), ones, b.n_classes) for _, b in panel.blocks()])
+
+
 def average(panel: Panel, weights: Array, vote: bool = False) -> Average:
     """The mean with given weights, of the members whose weight is above 0."""
     kept = np.flatnonzero(weights > 0)

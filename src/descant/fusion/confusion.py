@@ -6,11 +6,11 @@ from typing import ClassVar
 import numpy as np
 
 from descant.errors import require_range, require_table_size
-from descant.fusion.averaging import tally
-from descant.fusion.fitted import Floats, Fusion, accept, softmax
+from descant.fusion.averaging import vote_counts
+from descant.fusion.fitted import Floats, Fusion, accept, class_shares, softmax
 from descant.jit import kernel
 from descant.panel import Array, Panel
-from descant.panel.type import compact, every_class
+from descant.panel.type import compact
 
 
 class Confusions(Fusion):
@@ -22,8 +22,7 @@ class Confusions(Fusion):
 
     def _combine(self, block: Panel) -> Array:
         labels, logs = block.labels(), np.log(self.likelihoods)
-        prior = every_class(self.prior[0]) if block.n_classes == 2 else self.prior
-        total = np.tile(np.log(prior), (block.n_cases, 1))
+        total = np.tile(np.log(class_shares(self.prior, block.n_classes)), (block.n_cases, 1))
         for said, table in zip(labels, logs, strict=True):
             total += np.vstack([table, np.zeros(block.n_classes)])[said]
         return softmax(total)
@@ -96,10 +95,7 @@ def dawid_skene(panel: Panel, smoothing: float = 0.1, rounds: int = 100) -> Conf
     """
     require_range("smoothing", smoothing, 1e-12, 1e12)
     require_range("rounds", rounds, 1)
-    answers, ones = _Answers.of("dawid_skene", panel), np.ones(panel.n_members)
-    votes = (
-        np.concatenate([tally(b.labels(), ones, b.n_classes) for _, b in panel.blocks()]) + 1e-12
-    )
+    answers, votes = _Answers.of("dawid_skene", panel), vote_counts(panel) + 1e-12
     posteriors, before = votes / votes.sum(axis=1, keepdims=True), -np.inf
     for _ in range(rounds):
         prior, likelihoods = answers.tables(posteriors, smoothing)

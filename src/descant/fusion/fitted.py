@@ -105,6 +105,11 @@ def normalised(support: Array) -> Array:
     return compact(support / (support @ np.ones(support.shape[1]))[:, None])
 
 
+def class_shares(prior: Array, n_classes: int) -> Array:
+    """Every class's share, from a prior that holds only the second of two."""
+    return every_class(prior[0]) if n_classes == 2 else prior
+
+
 def per_class(output: Array) -> Array:
     """(cases, classes) probabilities from an output."""
     return every_class(output) if output.ndim == 1 else output

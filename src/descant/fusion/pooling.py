@@ -8,10 +8,9 @@ import numpy as np
 from descant.errors import require_range
 from descant.fusion.averaging import mean_of_present, tally
 from descant.fusion.convex import likeliest_mixture
-from descant.fusion.fitted import Floats, Fusion, accept, softmax
+from descant.fusion.fitted import Floats, Fusion, accept, class_shares, softmax
 from descant.fusion.multinomial import fit_multinomial, logits
 from descant.panel import Array, Panel
-from descant.panel.type import every_class
 
 # Each member enters twice: as ln(p + a tiny floor), which trusts its near-certainties, and as
 # ln(p + a large floor), which ignores them. The fit picks the mix that each member deserves.
@@ -71,7 +70,7 @@ def log_linear(panel: Panel, penalty: float = 2.5, hedge: float | None = None) -
     if panel.kind == "labels":
         return weighted_vote(panel, penalty)
     prior = panel.prior()
-    shares = every_class(prior[0]) if panel.n_classes == 2 else prior
+    shares = class_shares(prior, panel.n_classes)
     floors = _SHARP_FLOOR * np.minimum(1, 10 * panel.n_classes * shares)
     features = partial(_log_features, floors=floors, prior=prior)
 

@@ -6,7 +6,14 @@ import numpy as np
 from pydantic import Field
 
 from descant.errors import require_range
-from descant.fusion.fitted import Fusion, accept, equal_weights, normalised, per_class, softmax
+from descant.fusion.fitted import (
+    Fusion,
+    accept,
+    class_shares,
+    equal_weights,
+    normalised,
+    softmax,
+)
 from descant.panel import Array, Panel
 
 _VETO_FLOOR = 1e-6
@@ -45,7 +52,7 @@ class Product(Fusion):
             np.log(np.maximum(block.probabilities(), _VETO_FLOOR)), axis=0, dtype=float
         )
         if self.use_prior:
-            shares = per_class(self.prior)[0] if block.n_classes == 2 else self.prior
+            shares = class_shares(self.prior, block.n_classes)
             logs += (1 - block.present.sum(axis=0))[:, None] * np.log(shares)
         return softmax(logs)
 

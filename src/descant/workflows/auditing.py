@@ -96,9 +96,8 @@ def audit(
     counts = pair_measures.PairCounts(first)
     kappas = counts.measure(pair_measures.label_kappa) if first.classes else None
     twins, answers = diversity.near_duplicates(first), first.answers()
-    dissent = (
-        member_ambiguity(Tallies.of(first)).tolist() if first.classes else [None] * first.n_members
-    )
+    tallies = Tallies.of(first) if first.classes else None
+    dissent = member_ambiguity(tallies).tolist() if tallies else [None] * first.n_members
     members = {
         name: MemberAudit(float(count / first.case_weights.sum()), twins.get(name), share)
         for name, count, share in zip(first.members, answers, dissent, strict=True)
@@ -125,11 +124,12 @@ def audit(
     step("Leaving each member out", 1, 3)
     result = _with_scores(result, first, resolve(metric, first))
     step("Decomposing the error", 2, 3)
-    result = replace(result, theory=_averaging_theory(first, likeness))
+    squared = diversity.ambiguity_decomposition(first)
+    result = replace(result, theory=_averaging_theory(first, likeness, answers, squared))
     if first.kind != "labels":
-        result = replace(result, ambiguity=diversity.ambiguity_decomposition(first))
-    if first.classes:
-        result = _with_votes(result, first, answers)
+        result = replace(result, ambiguity=squared)
+    if tallies:
+        result = _with_votes(result, tallies, answers)
     return (
         _with_repeats(result, [usable_cases(each, []) for each in given])
         if len(given) > 1
@@ -148,17 +148,18 @@ def _with_scores(result: Audit, panel: Panel, metric: Metric) -> Audit:
     return replace(result, members=members, metric=metric, ensemble_score=metric.sign * together)
 
 
-def _averaging_theory(panel: Panel, likeness: Array) -> dict[str, float]:
+def _averaging_theory(
+    panel: Panel, likeness: Array, answers: Array, squared: Ambiguity
+) -> dict[str, float]:
     correlation = diversity.pool_mean(likeness)
     # What counts is how many answer a case, which in a crowd is far fewer than there are.
-    size = float(panel.answers().sum() / panel.case_weights.sum())
+    size = float(answers.sum() / panel.case_weights.sum())
     theory = {
         "members_per_case": size,
         "mean_error_correlation": correlation,
         "effective_members": diversity.effective_members(max(size, 1), correlation),
         "tumer_ghosh": diversity.tumer_ghosh(max(size, 1), correlation),
     }
-    squared = diversity.ambiguity_decomposition(panel)
     if squared.member_error:
         theory["squared_error_ratio"] = squared.ensemble_error / squared.member_error
         if (
@@ -173,7 +174,8 @@ def _averaging_theory(panel: Panel, likeness: Array) -> dict[str, float]:
     return theory
 
 
-def _with_votes(result: Audit, panel: Panel, answers: Array) -> Audit:
+def _with_votes(result: Audit, tallies: Tallies, answers: Array) -> Audit:
+    panel = tallies.panel
     vote, bound = diversity.good_and_bad_diversity(panel), diversity.strength_and_correlation(panel)
     voters = max(round(result.theory["members_per_case"]), 1)
     theory = result.theory | {
@@ -184,7 +186,7 @@ def _with_votes(result: Audit, panel: Panel, answers: Array) -> Audit:
         "breiman_bound": bound.bound,
         "oracle_accuracy": diversity.oracle_accuracy(panel),
     }
-    right, tallies = right_bits(panel), Tallies.of(panel)
+    right = right_bits(panel)
     errors = 1 - totals(right, panel.weights) / np.where(answers > 0, answers, np.nan)
     lone = np.zeros(panel.n_cases, dtype=bool)
     lone[tallies.cases] = tallies.right == 1
