@@ -13,17 +13,17 @@ test: .venv/dev-tools
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4
 
-bench-tools: .venv/installed
+bench-tools: .venv/dev-tools
 	$(PIP) --group bench
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(PIP) --upgrade pip
-	$(PIP) --editable ".[serve]"
+	$(PIP) --editable .
 	touch $@
 
 .venv/dev-tools: .venv/installed
-	$(PIP) --group dev
+	$(PIP) --editable ".[dask,neural,serve]" --group dev
 	touch $@

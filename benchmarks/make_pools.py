@@ -21,8 +21,7 @@ from sklearn.kernel_approximation import Nystroem
 from sklearn.model_selection import KFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
-
-REGRESSION_TABLES = {"abalone", "california", "concrete", "cpu_act", "kin8nm", "wine-quality"}
+from tables import REGRESSION_TABLES
 
 
 def learners(classify):

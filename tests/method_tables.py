@@ -1,6 +1,5 @@
 """Writes docs/methods.md from the catalog."""
 
-import inspect
 from pathlib import Path
 
 import descant
@@ -8,6 +7,7 @@ from descant.reporting.terminal import method_row
 
 PAGE = Path(__file__).parents[1] / "docs" / "methods.md"
 TITLES = {
+    "pool": "Pools",
     "measure": "Measures",
     "pruner": "Pruners",
     "combiner": "Combiners",
@@ -25,8 +25,8 @@ available in full, so that some of its details are Descant's own.
 
 
 def options(method):
-    parameters = list(inspect.signature(method.load()).parameters.values())[1:]
-    own = (p for p in parameters if p.name not in ("metric", "max_members"))
+    common = ("metric", "max_members", "estimator", "task", "n_jobs", "random_state")
+    own = (p for p in method.options().values() if p.name not in common)
     return ", ".join(f"`{p.name}`" if p.default is None else f"`{p.name}={p.default}`" for p in own)
 
 

@@ -7,34 +7,40 @@ from descant.catalog import configure, methods
 from descant.errors import DescantError
 
 if TYPE_CHECKING:
-    from descant import diversity, fusion, metrics, online, pruning
+    from descant import diversity, fusion, metrics, online, pools, pruning
+    from descant.estimators.ensemble import EnsembleClassifier, EnsembleRegressor
+    from descant.estimators.storage import load, save
     from descant.files.panels import read_panel
     from descant.panel import Panel
     from descant.reporting import plots
     from descant.reporting.pages import report
     from descant.workflows.auditing import Audit, audit
     from descant.workflows.blending import Blend, blend
+    from descant.workflows.explaining import explain
     from descant.workflows.replaying import Replay, replay
     from descant.workflows.retraining import repeated_panels
-    from descant.workflows.storage import load, save
 
 __version__ = "0.1.0"
 __all__ = [
     "Audit",
     "Blend",
     "DescantError",
+    "EnsembleClassifier",
+    "EnsembleRegressor",
     "Panel",
     "Replay",
     "audit",
     "blend",
     "configure",
     "diversity",
+    "explain",
     "fusion",
     "load",
     "methods",
     "metrics",
     "online",
     "plots",
+    "pools",
     "pruning",
     "read_panel",
     "repeated_panels",
@@ -45,6 +51,9 @@ __all__ = [
 
 # These load on first use, so that `import descant` costs nothing.
 _HOMES = {
+    "EnsembleClassifier": "estimators.ensemble",
+    "EnsembleRegressor": "estimators.ensemble",
+    "explain": "workflows.explaining",
     "Replay": "workflows.replaying",
     "replay": "workflows.replaying",
     "Audit": "workflows.auditing",
@@ -53,10 +62,10 @@ _HOMES = {
     "Blend": "workflows.blending",
     "Panel": "panel",
     "blend": "workflows.blending",
-    "load": "workflows.storage",
+    "load": "estimators.storage",
     "read_panel": "files.panels",
     "report": "reporting.pages",
-    "save": "workflows.storage",
+    "save": "estimators.storage",
 }
 
 

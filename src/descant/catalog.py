@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args
 
 from descant.errors import DescantError, listing
 
-Role = Literal["measure", "pruner", "combiner", "rule"]
+Role = Literal["pool", "measure", "pruner", "combiner", "rule"]
 
 ANY = ("probabilities", "labels", "numbers")
 CLASSES = ("probabilities", "labels")
@@ -39,6 +39,11 @@ class Method:
     def load(self) -> Any:
         module, _, attribute = self.path.partition(":")
         return getattr(import_module(f"descant.{module}"), attribute or self.name)
+
+    def options(self) -> dict[str, inspect.Parameter]:
+        """What can be set: every parameter of a pool, and all but the panel of the others."""
+        parameters = list(inspect.signature(self.load()).parameters.items())
+        return dict(parameters[self.role != "pool" :])
 
     def check(self, kind: str, n_classes: int) -> None:
         """Refuse a panel that the method cannot take."""
@@ -87,8 +92,59 @@ def _rule(name: str, family: str, summary: str, reference: str, **more: Any) -> 
     return Method("rule", name, "online.rules", summary, reference, family=family, **more)
 
 
+def _pool(
+    name: str, path: str, family: str, summary: str, reference: str, kinds: Any = ANY, **more: Any
+) -> Method:
+    return Method("pool", name, f"pools.{path}", summary, reference, kinds, family, **more)
+
+
+# The taxonomy of Brown et al. (2005): whether diversity is left to chance, and what is varied.
+_START, _SET_START = "implicit; starting point", "explicit; starting point"
+_DATA, _SET_DATA = "implicit; hypotheses: data", "explicit; hypotheses: data"
+_BUILD, _SET_BUILD = "implicit; hypotheses: architecture", "explicit; hypotheses: architecture"
+_TRAVERSAL = "explicit; traversal"
+
 # fmt: off
 METHODS: tuple[Method, ...] = (
+    _pool("seeds", "rows:Seeds", _START, "One learner, with a seed each", "Hansen & Salamon 1990"),
+    _pool("bagging", "rows:Bagging", _DATA, "Rows drawn with replacement", "Breiman 1996"),
+    _pool("fold_committee", "rows:FoldCommittee", _DATA, "All rows but one fold", "Krogh & Vedelsby 1995"),
+    _pool("partitions", "rows:Partitions", _DATA, "Disjoint parts of the rows", "Sharkey 1996"),
+    _pool("subspaces", "columns:Subspaces", _DATA, "Random columns", "Ho 1998"),
+    _pool("feature_groups", "columns:FeatureGroups", _DATA, "The columns that you group", "Sharkey 1996"),
+    _pool("transforms", "inputs:Transforms", _DATA, "A transform of the inputs each", "Sharkey 1996"),
+    _pool("distortion", "inputs:Distortion", _DATA, "Inputs through an untrained network",
+          "Sharkey et al. 1996", reconstructed=True),
+    _pool("noisy_bootstrap", "inputs:NoisyBootstrap", _DATA, "Bagging, with the noise that suits the pool",
+          "Raviv & Intrator 1996"),
+    _pool("smearing", "outputs:Smearing", _DATA, "Noise on the targets", "Breiman 2000", reconstructed=True),
+    _pool("flipping", "outputs:Flipping", _DATA, "Some labels changed at random", "Breiman 2000", CLASSES,
+          reconstructed=True),
+    _pool("input_decimation", "columns:InputDecimation", _SET_DATA, "The columns that tell most of one class",
+          "Oza & Tumer 2001", CLASSES),
+    _pool("information_groups", "columns:InformationGroups", _SET_DATA,
+          "One column from each group of like columns", "Liao & Moody 2000", reconstructed=True),
+    _pool("output_codes", "outputs:OutputCodes", _SET_DATA, "Two-class tasks that form a correcting code",
+          "Dietterich & Bakiri 1995", CLASSES),
+    _pool("adaboost", "boosting:AdaBoost", _SET_DATA, "Rows weighted by the last member's mistakes",
+          "Freund & Schapire 1997", CLASSES),
+    _pool("aveboost", "boosting:AveBoost", _SET_DATA, "AdaBoost on its averaged row weights", "Oza 2003",
+          CLASSES, reconstructed=True),
+    _pool("three_classifiers", "boosting:ThreeClassifiers", _SET_DATA, "A member, its critic and an arbiter",
+          "Schapire 1990", CLASSES, reconstructed=True),
+    _pool("online_adaboost", "boosting:OnlineAdaBoost", _SET_DATA, "A member per batch, the old reweighed",
+          "Fan, Stolfo & Zhang 1999", CLASSES, reconstructed=True),
+    _pool("decorate", "guided:Decorate", _SET_DATA, "Made-up rows, labelled against the pool",
+          "Melville & Mooney 2003", CLASSES),
+    _pool("hill_climbing", "guided:HillClimbing", _SET_DATA, "Columns climbed for accuracy and dissent",
+          "Zenobi & Cunningham 2001", CLASSES, reconstructed=True),
+    _pool("varied_parameter", "architectures:VariedParameter", _BUILD, "One parameter, such as hidden size",
+          "Partridge & Yates 1996"),
+    _pool("hybrid", "architectures:Hybrid", _BUILD, "MLPs, trees, an RBF network and naive Bayes",
+          "Zhang et al. 2017"),
+    _pool("decorrelation", "guided:Decorrelation", _TRAVERSAL, "A penalty for erring as the last member did",
+          "Rosen 1996", NUMBERS),
+
     _pairwise("q", "Yule's Q of the two members' right/wrong columns", "Yule 1900", False),
     _pairwise("correlation", "Correlation of the right/wrong columns", "Sneath & Sokal 1973", False),
     _pairwise("disagreement", "Share of cases with exactly one of the two right", "Skalak 1996", True),
@@ -265,7 +321,7 @@ def configure(spec: Spec, role: Role | None = None, /, **options: Any) -> Config
     }
     method = find(role or steps.get(name), name)
     function = method.load()
-    parameters = dict(list(inspect.signature(function).parameters.items())[1:])
+    parameters = method.options()
     written = {k.strip(): v.strip() for k, _, v in (p.partition("=") for p in text.split(",") if p)}
     if unknown := [key for key in (*written, *options) if key not in parameters]:
         raise DescantError(

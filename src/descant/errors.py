@@ -1,6 +1,8 @@
 """The one error that bad input raises."""
 
 from collections.abc import Iterable
+from numbers import Integral
+from typing import Any
 
 
 class DescantError(ValueError):
@@ -25,6 +27,14 @@ def require_range(name: str, value: float | None, low: float, high: float = floa
     if value is not None and not low <= value <= high:
         bounds = f"at least {low:g}" if high == float("inf") else f"between {low:g} and {high:g}"
         raise DescantError(f"{name} must be {bounds}, not {value}")
+
+
+def require_count(name: str, value: Any, most: float = float("inf")) -> int:
+    """An option that must be a whole number, from 1 up."""
+    if not isinstance(value, Integral):
+        raise DescantError(f"{name} must be a whole number, not {value!r}")
+    require_range(name, int(value), 1, most)
+    return int(value)
 
 
 def require_table_size(method: str, cells: int, most: int = 20_000_000) -> None:

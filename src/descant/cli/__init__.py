@@ -1,12 +1,13 @@
 """The command line. Commands import what they need when they run, so that --help is quick."""
 
+import gc
 import sys
 from typing import Annotated
 
 import typer
 
 import descant
-from descant.cli import auditing, blending, listing, live
+from descant.cli import auditing, blending, fitting, listing, live
 
 app = typer.Typer(
     add_completion=False,
@@ -19,8 +20,10 @@ for command in (
     blending.blend,
     blending.predict,
     auditing.audit,
+    fitting.fit,
     live.replay,
     live.serve,
+    fitting.explain,
     listing.methods,
 ):
     app.command()(command)
@@ -43,4 +46,9 @@ def _top(
 
 def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    app(prog_name="descant")
+    # Collecting garbage while libraries load, and again on the way out, can take over a second.
+    gc.set_threshold(100_000)
+    try:
+        app(prog_name="descant")
+    finally:
+        gc.freeze()

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,15 +11,18 @@ from descant.cli import options
 from descant.cli.console import print_json, working
 from descant.cli.options import option
 
+if TYPE_CHECKING:
+    from descant.workflows.blending import Blend
+
 
 def blend(
     files: options.Files,
     target: options.Target = None,
     truth: options.Truth = None,
     metric: options.Metric = None,
-    max_members: Annotated[int | None, option("K", "The most members to keep.")] = None,
-    prune: Annotated[str | None, option("NAME", "A pruner, such as brd:measure=q.")] = None,
-    fuse: Annotated[str | None, option("NAME", "A combiner. See `descant methods`.")] = None,
+    max_members: options.MaxMembers = None,
+    prune: options.Prune = None,
+    fuse: options.Fuse = None,
     costs: Annotated[Path | None, option("FILE", "A table of each member and its cost.")] = None,
     budget: Annotated[
         float | None, option("COST", "The most that the kept members may cost.")
@@ -45,11 +48,13 @@ def blend(
     from descant.files.output import protect_inputs, write_files
     from descant.files.panels import expand, read_costs
     from descant.reporting.terminal import say, show_blend
-    from descant.workflows.storage import BLEND_FILE, blend_bytes
+    from descant.workflows.storage import BLEND_FILE, blend_bytes, require_no_other
 
     with working() as progress:
         paths = [output / BLEND_FILE, output / "report.html"] if output else []
         protect_inputs(paths, [*expand(files), truth, costs])
+        if output:
+            require_no_other(paths[0])
         panel = descant.read_panel(
             files, target, truth=truth, id=id, group=group, time=time, weight=weight,
             ignore=ignore or (), task=task, positive=positive,
@@ -65,30 +70,37 @@ def blend(
                 {paths[0]: blend_bytes(result), paths[1]: descant.report(result).html.encode()}
             )
     if as_json:
-        estimate = result.estimate
-        print_json(
-            {
-                "metric": result.metric,
-                "members": result.members,
-                "estimate": estimate
-                and {"score": estimate.score, "low": estimate.low, "high": estimate.high},
-                "gain": estimate and asdict(estimate.gain),
-                "baselines": result.baselines,
-                "cost": result.cost,
-                "method": result.method,
-                "validation": estimate and estimate.method,
-                "notes": result.notes,
-            }
-        )
+        print_json(blend_summary(result))
         return
     show_blend(Console(), result)
     if paths:
         say(Console(), f"Wrote {paths[0]} and {paths[1]}.")
 
 
+def blend_summary(result: "Blend") -> dict[str, Any]:
+    estimate = result.estimate
+    return {
+        "metric": result.metric,
+        "members": result.members,
+        "estimate": estimate
+        and {"score": estimate.score, "low": estimate.low, "high": estimate.high},
+        "gain": estimate and asdict(estimate.gain),
+        "baselines": result.baselines,
+        "cost": result.cost,
+        "method": result.method,
+        "validation": estimate and estimate.method,
+        "notes": result.notes,
+    }
+
+
 def predict(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="What `descant blend -o` wrote.")],
-    files: options.Files,
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="What blend, fit or shrink wrote.")],
+    files: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="FILE...", help="New predictions for a blend; new rows for a model."
+        ),
+    ],
     output: Annotated[
         Path, option("FILE", "A .csv, .tsv, .csv.gz or .parquet to write.", "-o", "--output")
     ],
@@ -96,21 +108,20 @@ def predict(
     allow_missing: Annotated[
         bool, typer.Option("--allow-missing", help="Go on if a kept member is wholly missing.")
     ] = False,
+    trust: options.Trust = None,
     as_json: options.Json = False,
 ) -> None:
-    """Apply a saved blend to new predictions."""
+    """Apply a saved blend or model."""
     from rich.console import Console
 
     from descant.files.output import protect_inputs, table_bytes, write_files
-    from descant.files.panels import expand, read_like
+    from descant.files.panels import expand
     from descant.reporting.terminal import say, show_notes
-    from descant.workflows.predicting import prediction_table
-    from descant.workflows.storage import blend_path
+    from descant.workflows.predicting import predict_files, stored_files
 
     with working():
-        saved = descant.load(folder)
-        protect_inputs([output], [blend_path(folder), *expand(files)])
-        table, notes = prediction_table(saved, read_like(files, saved.schema, allow_missing, id))
+        protect_inputs([output], [*stored_files(folder), *expand(files)])
+        table, notes = predict_files(folder, expand(files), id, allow_missing, trust or ())
         write_files({output: table_bytes(table, output)})
     if as_json:
         print_json({"output": str(output), "cases": len(table), "notes": notes})

@@ -64,6 +64,24 @@ def working() -> Iterator[Progress]:
         )
 
 
+@contextmanager
+def cluster(address: str | None) -> Iterator[None]:
+    """Within this context, a Dask client is active if there is an address."""
+    if address is None:
+        yield
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise DescantError("--scheduler needs Dask: pip install 'descant[dask]'") from None
+    try:
+        client = Client(address, timeout=10)
+    except (OSError, ValueError) as error:
+        raise DescantError(f"cannot reach the scheduler at {address}: {error}") from None
+    with client:
+        yield
+
+
 def json_text(content: dict[str, Any]) -> str:
     def finite(value: Any) -> Any:
         value = value.tolist() if hasattr(value, "tolist") else value

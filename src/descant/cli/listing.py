@@ -15,7 +15,7 @@ def methods(
     role: Annotated[str | None, typer.Argument(help="Only these, such as pruners.")] = None,
     as_json: Json = False,
 ) -> None:
-    """List the measures, pruners, combiners and online rules."""
+    """List the creation methods (pools), measures, pruners, combiners and online rules."""
     from rich.console import Console
 
     from descant.reporting.terminal import show_methods

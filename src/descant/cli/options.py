@@ -38,3 +38,11 @@ Metric = Annotated[
         "mae, or a cost matrix with a row per true class, as in cost:0,1/5,0.",
     ),
 ]
+MaxMembers = Annotated[int | None, option("K", "The most members to keep.")]
+Prune = Annotated[str | None, option("NAME", "A pruner, such as brd:measure=q.")]
+Fuse = Annotated[str | None, option("NAME", "A combiner. See `descant methods`.")]
+Jobs = Annotated[int, option("N", "Processes to train in; -1 is one for each core.")]
+Scheduler = Annotated[str | None, option("ADDRESS", "A Dask scheduler to spread the work over.")]
+Trust = Annotated[
+    list[str] | None, option("TYPE", "A further type that a model may hold, as module.Class.")
+]

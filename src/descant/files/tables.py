@@ -85,11 +85,7 @@ def _array(path: Path, source: str, stem: str) -> Table:
     array = np.load(path, allow_pickle=False, mmap_mode="r")
     if array.ndim not in (1, 2):
         raise DescantError(f"{source} must be (cases,) or (cases, classes), not {array.shape}")
-    loaders: dict[str, Callable[[], pl.Series]] = {
-        str(i): partial(as_series, column, source)
-        for i, column in enumerate(np.atleast_2d(np.asarray(array).T))
-    }
-    return Table(source, stem, len(array), loaders, bare=True)
+    return Table.of_array(np.asarray(array), source, stem)
 
 
 def _workbook(raw: bytes, source: str, stem: str) -> Table:

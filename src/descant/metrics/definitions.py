@@ -91,6 +91,10 @@ def _squared_error(truth: Array, output: Array) -> Array:
     return np.square(output - (truth[:, None] == np.arange(output.shape[1]))).sum(axis=1)
 
 
+def _absolute_error(truth: Array, output: Array) -> Array:
+    return np.abs(output - truth)
+
+
 def class_counts(
     truth: Array, decisions: Array, weights: Array | None
 ) -> tuple[Array, Array, Array]:
@@ -134,6 +138,6 @@ METRICS = {
         _share("balanced_accuracy", "decisions", _balanced_accuracy),
         _share("f1", "decisions", _f1),
         Metric("rmse", "numbers", per_case=_squared_error, finish=np.sqrt),
-        Metric("mae", "numbers", per_case=lambda truth, output: np.abs(output - truth)),
+        Metric("mae", "numbers", per_case=_absolute_error),
     )
 }

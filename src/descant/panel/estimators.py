@@ -25,12 +25,14 @@ def from_estimators(models: Any, X: Any, y: Any = None, *, cv: Any = None, **opt
     n_cases = np.shape(X)[0]
     if isinstance(models, Pipeline):
         X, models = models[:-1].transform(X) if len(models) > 1 else X, models[-1]
+    if cv is None and hasattr(models, "panel"):
+        return models.panel(X, y, **options)
     if hasattr(models, "estimators_"):
         if cv is not None:
             raise DescantError("cv needs a list of estimators to fit, not a fitted ensemble")
         members, classify = _ensemble_members(models, X), is_classifier(models)
     else:
-        named = _named(models)
+        named = named_models(models)
         classify = any(hasattr(m, "classes_") or _is_classifier(m) for m in named.values())
         if cv is None:
             members = [raw_member(name, *_predictions(model, X)) for name, model in named.items()]
@@ -51,7 +53,7 @@ def _is_classifier(model: Any) -> bool:
     return hasattr(model, "__sklearn_tags__") and is_classifier(model)
 
 
-def _named(models: Any) -> dict[str, Any]:
+def named_models(models: Any) -> dict[str, Any]:
     if isinstance(models, Mapping):
         return {str(name): model for name, model in models.items()}
     if not isinstance(models, list | tuple):
@@ -59,7 +61,7 @@ def _named(models: Any) -> dict[str, Any]:
             "models must be a list, a mapping, or a fitted bagging ensemble or forest"
         )
     if all(isinstance(model, tuple) for model in models):
-        return _named(dict(models))
+        return named_models(dict(models))
     kinds = [type(m[-1] if isinstance(m, Pipeline) else m).__name__ for m in models]
     counts = Counter(kinds)
     return {
@@ -116,7 +118,10 @@ def _out_of_fold(
     for name, model in models.items():
         parts = []
         for train, held in splits:
-            weights = _weight_arguments(name, model, options.get("weights"), train)
+            given = options.get("weights")
+            weights = weight_arguments(
+                model, None if given is None else rows_of(given, train), name
+            )
             fitted = clone(model).fit(rows_of(X, train), rows_of(y, train), **weights)
             values, seen = _predictions(fitted, rows_of(X, held))
             if seen:
@@ -140,17 +145,22 @@ def _splits(cv: Any, X: Any, y: Any, classify: bool, groups: Any, times: Any) ->
     return list(check_cv(cv, y, classifier=classify).split(X, y, groups))
 
 
-def _weight_arguments(name: str, model: Any, weights: Any, rows: Array) -> dict[str, Any]:
-    """The case weights for a model, and for each step of a pipeline that takes them."""
+def takes_weights(model: Any) -> bool:
+    while isinstance(model, Pipeline):
+        model = model[-1]
+    return bool(has_fit_parameter(model, "sample_weight"))
+
+
+def weight_arguments(model: Any, weights: Any, name: str | None = None) -> dict[str, Any]:
+    """The case weights for a model, and for each step of a pipeline that takes them.
+
+    A model that is given a `name` must take them.
+    """
     if weights is None:
         return {}
-    arguments = _weight_names(model)
-    last = model
-    while isinstance(last, Pipeline):
-        last = last[-1]
-    if not has_fit_parameter(last, "sample_weight"):
+    if name is not None and not takes_weights(model):
         raise DescantError(f"member {name!r} takes no case weights: drop it, or the weights")
-    return dict.fromkeys(arguments, rows_of(weights, rows))
+    return dict.fromkeys(_weight_names(model), weights)
 
 
 def _weight_names(model: Any) -> list[str]:

@@ -35,33 +35,43 @@ def looks_like_dates(column: pl.Series) -> bool:
 def as_times(column: pl.Series, what: str) -> Array:
     """Times as datetime64, or as the numbers that they are. Missing ones are NaT or NaN."""
     if column.dtype == pl.String and looks_like_dates(column):
-        column = _parse_dates(column, what)
+        column = read_dates(column, what)
     if column.dtype in (pl.Date, pl.Datetime):
         return column.cast(pl.Datetime("us")).to_numpy()
     return as_numbers(column.to_physical(), what).astype(np.float64)
 
 
-def _parse_dates(column: pl.Series, what: str) -> pl.Series:
-    def read(values: pl.Series, spelling: str) -> pl.Series:
-        return values.str.to_datetime(spelling, strict=False, time_unit="us").cast(
-            pl.Datetime("us")
-        )
+def _read(values: pl.Series, spelling: str) -> pl.Series:
+    return values.str.to_datetime(spelling, strict=False, time_unit="us").cast(pl.Datetime("us"))
 
+
+def read_dates(column: pl.Series, what: str, usual: str | None = None) -> pl.Series:
+    """Text as dates, in the `usual` spelling if that reads them all."""
+    if not column.count():
+        return column.cast(pl.Datetime("us"))
+    if usual in _FORMATS and (dates := _read(column, usual)).count() == column.count():
+        return dates
+    return _read(column, date_spelling(column, what))
+
+
+def date_spelling(column: pl.Series, what: str) -> str:
+    """The format that reads every date of a column."""
     first = column.drop_nulls().head(1)
-    readings = [read(column, f) for f in _FORMATS if not read(first, f).null_count()]
-    whole = [dates for dates in readings if dates.null_count() == column.null_count()]
+    readings = {f: _read(column, f) for f in _FORMATS if not _read(first, f).null_count()}
+    whole = {f: dates for f, dates in readings.items() if dates.count() == column.count()}
     if not whole:
-        best = min(readings, key=pl.Series.null_count, default=column.clear(len(column)))
+        best = min(readings.values(), key=pl.Series.null_count, default=column.clear(len(column)))
         row = (best.is_null() & column.is_not_null()).arg_true()[0]
         raise DescantError(
             f"{what}, row {row + 1}: cannot read the date {column[row]!r}. Write it as 2024-01-31"
         )
-    if any(not dates.rank("dense").equals(whole[0].rank("dense")) for dates in whole[1:]):
+    (spelling, chosen), *others = whole.items()
+    if any(not dates.rank("dense").equals(chosen.rank("dense")) for _, dates in others):
         raise DescantError(
             f"{what}: dates such as {first[0]!r} can be read day first or month first, which "
             "orders the cases differently. Write them as 2024-01-31"
         )
-    return whole[0]
+    return spelling
 
 
 def per_case_arrays(columns: Mapping[str, pl.Series], n_cases: int) -> dict[str, Array]:

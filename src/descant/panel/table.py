@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 import narwhals as nw
+import numpy as np
 import polars as pl
 
 from descant.errors import DescantError, listing
@@ -44,6 +45,15 @@ class Table:
             for name in wrapped.columns
         }
         return Table(source, stem, len(wrapped), loaders)
+
+    @staticmethod
+    def of_array(array: Array, source: str, stem: str = "member") -> Table:
+        """Wrap a matrix, or one column. The columns are named by their positions."""
+        loaders: dict[str, Callable[[], pl.Series]] = {
+            str(i): partial(as_series, column, source)
+            for i, column in enumerate(np.atleast_2d(array.T))
+        }
+        return Table(source, stem, len(array), loaders, bare=True)
 
     @property
     def names(self) -> list[str]:

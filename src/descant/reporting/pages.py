@@ -1,21 +1,25 @@
 """The page for each kind of result."""
 
+from importlib import import_module
+from typing import Any
+
 from descant.errors import DescantError
-from descant.reporting.audit_page import audit_page
-from descant.reporting.blend_page import blend_page
 from descant.reporting.page import Report
-from descant.reporting.replay_page import replay_page
-from descant.workflows.auditing import Audit
-from descant.workflows.blending import Blend
-from descant.workflows.replaying import Replay
+
+# By name, so that one result's report does not load what the others need.
+_PAGES = {
+    "Blend": "blend_page",
+    "Audit": "audit_page",
+    "Replay": "replay_page",
+    "Lesson": "lesson_page",
+    "Shrinkage": "shrink_page",
+    "Comparison": "comparison_page",
+}
 
 
-def report(result: Blend | Audit | Replay) -> Report:
-    """The HTML report of a result. It shows in a notebook, and has `.save(path)`."""
-    if isinstance(result, Blend):
-        return blend_page(result)
-    if isinstance(result, Audit):
-        return audit_page(result)
-    if isinstance(result, Replay):
-        return replay_page(result)
-    raise DescantError(f"there is no report for a {type(result).__name__}")
+def report(result: Any) -> Report:
+    """The HTML report of a result or of a fitted ensemble. It shows in a notebook, and has `.save`."""
+    result = getattr(result, "blend_", result)
+    if (page := _PAGES.get(type(result).__name__)) is None:
+        raise DescantError(f"there is no report for a {type(result).__name__}")
+    return getattr(import_module(f"descant.reporting.{page}"), page)(result)

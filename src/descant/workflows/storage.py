@@ -6,7 +6,6 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from descant.errors import DescantError
-from descant.files.output import write_files
 from descant.files.panels import PathLike
 from descant.files.state import read_state, state_bytes
 from descant.fusion import Fusion
@@ -16,11 +15,12 @@ from descant.panel.encoding import placeholder
 from descant.workflows.blending import Blend
 from descant.workflows.estimate import Estimate
 
-BLEND_FILE = "blend.json"
+BLEND_FILE, MODEL_FILE, FOREST_FILE = "blend.json", "model.json", "forest.json"
+_KINDS = {BLEND_FILE: "a blend", MODEL_FILE: "a fitted model", FOREST_FILE: "a shrunk forest"}
 _FORMAT, _VERSION = "descant-blend", 1
 
 
-class _Saved(BaseModel):
+class SavedBlend(BaseModel):
     """blend.json, as docs/formats.md describes it."""
 
     model_config = ConfigDict(extra="forbid", ser_json_inf_nan="strings")
@@ -35,6 +35,27 @@ class _Saved(BaseModel):
     decision: Decision
     form: str
     fusion: dict[str, Any]
+
+    @staticmethod
+    def of(blend: Blend) -> "SavedBlend":
+        return SavedBlend(
+            metric=blend.metric,
+            greater_is_better=blend.greater_is_better,
+            method=blend.method,
+            members=blend.members,
+            estimate=blend.estimate,
+            cost=blend.cost,
+            inputs=blend.schema,
+            decision=blend.decision,
+            form=blend.fusion.form,
+            fusion=blend.fusion.model_dump(mode="json"),
+        )
+
+    def blend(self) -> Blend:
+        return Blend(
+            self.inputs, self.fitted(), self.decision, self.members, self.metric,
+            self.greater_is_better, self.method, self.estimate, self.cost,
+        )  # fmt: skip
 
     def fitted(self) -> Fusion:
         return Fusion.forms[self.form].model_validate(self.fusion)
@@ -55,19 +76,7 @@ class _Saved(BaseModel):
 
 
 def blend_bytes(blend: Blend) -> bytes:
-    saved = _Saved(
-        metric=blend.metric,
-        greater_is_better=blend.greater_is_better,
-        method=blend.method,
-        members=blend.members,
-        estimate=blend.estimate,
-        cost=blend.cost,
-        inputs=blend.schema,
-        decision=blend.decision,
-        form=blend.fusion.form,
-        fusion=blend.fusion.model_dump(mode="json"),
-    )
-    return state_bytes(_FORMAT, _VERSION, saved)
+    return state_bytes(_FORMAT, _VERSION, SavedBlend.of(blend))
 
 
 def blend_path(folder: PathLike) -> Path:
@@ -75,25 +84,15 @@ def blend_path(folder: PathLike) -> Path:
     return path if path.suffix == ".json" and not path.is_dir() else path / BLEND_FILE
 
 
-def save(blend: Blend, folder: PathLike) -> None:
-    """Write `folder`/blend.json: plain data, about the kept members only."""
-    write_files({blend_path(folder): blend_bytes(blend)})
+def require_no_other(path: Path) -> None:
+    """A folder holds one thing to predict with, or `predict` could not know which is meant."""
+    for name in _KINDS if path.name in _KINDS else ():
+        if name != path.name and path.with_name(name).exists():
+            raise DescantError(f"{path.parent} holds {_KINDS[name]} already. Choose another folder")
 
 
-def load(folder: PathLike) -> Blend:
-    """Read what `save` or `descant blend` wrote. No code in the file is ever run."""
+def load_blend(folder: PathLike) -> Blend:
     path = blend_path(folder)
     if not path.exists():
-        raise DescantError(f"there is no {path}. Give the folder that `descant blend -o` wrote")
-    saved = read_state(path, _FORMAT, _VERSION, _Saved)
-    return Blend(
-        saved.inputs,
-        saved.fitted(),
-        saved.decision,
-        saved.members,
-        saved.metric,
-        saved.greater_is_better,
-        saved.method,
-        saved.estimate,
-        saved.cost,
-    )
+        raise DescantError(f"there is no {path}. Give the folder that blend, fit or shrink wrote")
+    return read_state(path, _FORMAT, _VERSION, SavedBlend).blend()

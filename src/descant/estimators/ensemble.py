@@ -1,0 +1,160 @@
+"""Create, prune and fuse, behind `fit` and `predict`."""
+
+import time
+from contextlib import closing
+from dataclasses import KW_ONLY
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.utils import check_array, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from descant.crews import hire
+from descant.errors import DescantError, require_range
+from descant.panel import Array, Panel
+from descant.panel.features import table_of
+from descant.panel.table import Table
+from descant.pools.data import described_rows
+from descant.pools.estimator import parameters
+from descant.pools.frames import rows_of
+from descant.workflows.fitting import WORKER_MODULES
+from descant.workflows.fitting.model import Model
+from descant.workflows.fitting.procedure import Settings, fit_model
+
+#: Below so many rows, starting other processes takes longer than they save.
+_WORTH_PROCESSES = 300
+
+
+@parameters
+class _Ensemble(BaseEstimator):  # type: ignore[misc]
+    pool: Any = None
+    _: KW_ONLY
+    time_limit: float | None = None
+    metric: Any = None
+    max_members: int | None = None
+    prune: Any = None
+    fuse: Any = None
+    cv: Any = 5
+    n_jobs: int | None = -1
+    random_state: Any = 0
+    checkpoint: Any = None
+    progress: Any = None
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
+    ) -> Self:
+        """With `groups`, whole groups are held out. With `times`, only the past trains."""
+        require_range("time_limit", self.time_limit, 1e-9)
+        deadline = time.monotonic() + (self.time_limit or np.inf)
+        X = _checked(X)
+        data, kept = described_rows(
+            table_of(X).height, y, is_classifier(self), sample_weight, groups, times
+        )
+        settings = Settings(
+            self.pool,
+            self.cv,
+            self.random_state
+            if isinstance(self.random_state, int)
+            else int(check_random_state(self.random_state).randint(2**31 - 1)),
+            getattr(self, "positive", None),
+            deadline,
+            self.checkpoint and Path(self.checkpoint),
+            self.progress,
+            {name: getattr(self, name) for name in ("metric", "max_members", "prune", "fuse")},
+        )
+        n_jobs = self.n_jobs if len(data) >= _WORTH_PROCESSES else 1
+        crew = hire(n_jobs, WORKER_MODULES, stoppable=self.time_limit is not None)
+        with closing(crew):
+            return self._holding(fit_model(rows_of(X, kept), data, settings, crew, []))
+
+    def predict(self, X: Any) -> Array:
+        """A frame's columns are matched by name, and others are ignored."""
+        return self._fitted(X).predict(_checked(X))
+
+    def panel(self, X: Any, y: Any = None, **options: Any) -> Panel:
+        """What the kept members predict for X. Options are those of `Panel.from_arrays`."""
+        own = self._fitted(X).panel(_checked(X))
+        if y is None and not options:
+            return own
+        values = own.probabilities() if own.classes else own.values
+        options |= {"members": own.members, "classes": own.classes or None, "schema": own.schema}
+        return Panel.from_arrays(values, y, **options)
+
+    def _fitted(self, X: Any) -> Model:
+        check_is_fitted(self)
+        width = 0 if hasattr(X, "columns") else _checked(X).shape[1]
+        if width not in (0, self.n_features_in_):
+            raise DescantError(
+                f"X has {width} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input"
+            )
+        return self.model_
+
+    def _holding(self, model: Model) -> Self:
+        self.model_, self.blend_ = model, model.blend
+        self.n_features_in_ = len(model.layout.columns)
+        self.__dict__.pop("feature_names_in_", None)
+        if model.layout.library is not None:
+            self.feature_names_in_ = np.array(model.layout.columns, dtype=object)
+        if model.classes is not None:
+            self.classes_ = model.classes
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def _checked(X: Any) -> Any:
+    if isinstance(X, Table) or hasattr(X, "columns"):
+        return X
+    X = check_array(X, dtype=object if isinstance(X, list) else None, ensure_all_finite=False)
+    try:
+        return X.astype(float) if X.dtype == object else X
+    except ValueError:  # Some columns hold text.
+        return X
+
+
+@parameters
+class EnsembleClassifier(ClassifierMixin, _Ensemble):  # type: ignore[misc]
+    """Train a pool on a raw table, predict out of fold, blend, and keep the members that count.
+
+    Args:
+        pool: By default boosting, forests, kernels, linear models, neighbours and an MLP. Or the
+            name of a creation method, such as "bagging:n_members=20"; or your own estimators, as
+            a list or by name. Those that are fitted already are used as they are.
+        time_limit: Seconds. Members that do not fit into it are skipped.
+        metric, max_members, prune, fuse: As for `descant.blend`.
+        cv: A number of folds, or a splitter that holds no row out twice.
+        checkpoint: A folder from which an interrupted fit resumes.
+        progress: Called with what is being done, the steps finished and the steps in all.
+        positive: Of two classes, the one that a metric such as f1 is about.
+
+    `blend_` has the kept members, the estimate and the notes; `descant.report(model)` shows them.
+
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from sklearn.dummy import DummyClassifier
+    >>> X = np.linspace(-1, 1, 60)[:, None]
+    >>> model = EnsembleClassifier([LogisticRegression(), DummyClassifier()]).fit(X, X[:, 0] > 0)
+    >>> list(model.blend_.members), model.predict([[0.5]]).tolist()
+    (['LogisticRegression'], [True])
+    """
+
+    _: KW_ONLY
+    positive: Any = None
+
+    def predict_proba(self, X: Any) -> Array:
+        """(cases, classes) probabilities, in the order of `classes_`."""
+        return self._fitted(X).probabilities(_checked(X))
+
+
+@parameters
+class EnsembleRegressor(RegressorMixin, _Ensemble):  # type: ignore[misc]
+    """As `EnsembleClassifier`, for numbers."""
+
+
+def estimator_of(model: Model) -> _Ensemble:
+    return (EnsembleRegressor() if model.classes is None else EnsembleClassifier())._holding(model)

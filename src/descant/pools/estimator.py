@@ -1,0 +1,138 @@
+"""The scikit-learn contract, for an estimator that can classify or regress."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
+
+from sklearn.base import BaseEstimator, is_regressor
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import ClassifierTags, RegressorTags, get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from descant.errors import DescantError
+from descant.panel import Array
+from descant.pools.data import NO_TRUTH, Data, Inputs, described_rows
+from descant.pools.frames import is_frame, prepares_its_input, rows_of
+
+T = TypeVar("T")
+BOTH = ("classification", "regression")
+
+
+@dataclass_transform(eq_default=False, kw_only_default=False)
+def parameters(cls: type[T]) -> type[T]:
+    """Write the constructor that scikit-learn expects, from the annotated fields."""
+    return dataclass(eq=False, repr=False)(cls)
+
+
+def task_of(learner: Any) -> str | None:
+    if isinstance(learner, type) or not hasattr(learner, "__sklearn_tags__"):
+        return None
+    return "regression" if is_regressor(learner) else "classification"
+
+
+class Estimator(BaseEstimator):  # type: ignore[misc]
+    """Subclasses give `_fit(data)` and `_output(X)`: (cases,) numbers or (cases, classes)."""
+
+    #: The tasks that it is defined for. The first is its default.
+    tasks: ClassVar[tuple[str, ...]] = BOTH
+    #: Whether it can pass a sparse X on as it is.
+    takes_sparse: ClassVar[bool] = False
+    #: Whether it does badly on a table in which one or two columns say everything.
+    hides_columns: ClassVar[bool] = False
+    task: str | None
+    classes_: Array
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Rows of one group stay together wherever rows are held out."""
+        self._fit(self._data(X, y, sample_weight, groups))
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """Numbers, or the class of highest probability. A tie goes to the first class."""
+        output = self._checked_output(X)
+        return self.classes_[output.argmax(axis=1)] if self._classifies() else output
+
+    @available_if(lambda self: self._classifies())  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Array:
+        """(cases, classes) probabilities, in the order of `classes_`."""
+        return self._checked_output(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy, or R²."""
+        measure = accuracy_score if self._classifies() else r2_score
+        return float(measure(y, self.predict(X), sample_weight=sample_weight))
+
+    def fit_data(self, data: Data) -> None:
+        """Fit on rows that are checked already, and may lack some of their classes."""
+        if data.classes is not None:
+            self.classes_ = data.classes
+        self._fit(data)
+
+    def output(self, inputs: Inputs) -> Array:
+        """As a member of another pool, which has checked the inputs."""
+        return self._output(inputs.X)
+
+    def _fit(self, data: Data) -> None:
+        raise NotImplementedError
+
+    def _output(self, X: Any) -> Array:
+        raise NotImplementedError
+
+    def _learners(self) -> list[Any]:
+        """The estimators that X is handed to. Without any, it must be finite numbers."""
+        return []
+
+    def _task(self) -> str:
+        return self.task or self.tasks[0]
+
+    def _classifies(self) -> bool:
+        return bool(self._task() == "classification")
+
+    def _checked_output(self, X: Any) -> Array:
+        check_is_fitted(self)
+        output = self._output(self._inputs(X, reset=False))
+        # Rounding must not decide between classes that got the same votes.
+        return output.round(12) if self._classifies() else output
+
+    def _inputs(self, X: Any, reset: bool) -> Any:
+        if reset:
+            tags = get_tags(self).input_tags
+            own = any(map(prepares_its_input, self._learners()))
+            self._checks = {
+                "accept_sparse": "csr" if tags.sparse else False,
+                "dtype": None if own else "numeric",
+                "ensure_all_finite": not (own or tags.allow_nan),
+            }
+            self._keeps_frames = bool(self._learners())
+        if self._keeps_frames and is_frame(X):
+            return validate_data(self, X, reset=reset, skip_check_array=True)
+        return validate_data(self, X, reset=reset, **self._checks)
+
+    def _data(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any = None, reset: bool = True
+    ) -> Data:
+        if self._task() not in self.tasks:
+            raise DescantError(
+                f"{type(self).__name__} is for {' or '.join(self.tasks)}, not {self._task()!r}"
+            )
+        if y is None:
+            raise DescantError(NO_TRUTH)
+        X = self._inputs(X, reset)
+        data, kept = described_rows(X.shape[0], y, self._classifies(), sample_weight, groups)
+        if reset and data.classes is not None:
+            self.classes_ = data.classes
+        return replace(data, X=rows_of(X, kept))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        if self._classifies():
+            tags.estimator_type = "classifier"
+            tags.classifier_tags = ClassifierTags(poor_score=self.hides_columns)
+        else:
+            tags.estimator_type = "regressor"
+            tags.regressor_tags = RegressorTags(poor_score=self.hides_columns)
+        theirs = [get_tags(e).input_tags for e in self._learners() if task_of(e)]
+        tags.input_tags.allow_nan = bool(theirs) and all(tag.allow_nan for tag in theirs)
+        tags.input_tags.sparse = self.takes_sparse and all(tag.sparse for tag in theirs)
+        return tags

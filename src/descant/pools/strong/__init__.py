@@ -1,0 +1,75 @@
+"""The learners that `fit` trains by default."""
+
+from typing import Any
+
+from sklearn import ensemble, neighbors, neural_network
+from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
+from sklearn.linear_model import LogisticRegression, Ridge
+
+from descant.pools.strong.boosted import Boosting
+from descant.pools.strong.kernels import Kernels
+from descant.pools.strong.scaling import Scaled
+
+#: Wider tables are not given to the learners that hold a matrix of columns by columns.
+_MOST_FOR_SQUARES = 400
+
+
+def strong_learners(n_rows: int, n_columns: int, n_classes: int) -> dict[str, Any]:
+    """By name, in the order in which they should be tried if time is short."""
+    task = "classification" if n_classes else "regression"
+
+    def either(classifier: Any, regressor: Any) -> Any:
+        return classifier if n_classes else regressor
+
+    def boosting(rounds: int, leaves: int, rate: float, leaf: int, **more: Any) -> Boosting:
+        settings = {"learning_rate": rate, "min_data_in_leaf": leaf, "lambda_l2": 1, **more}
+        return Boosting(rounds=rounds, leaves=leaves, settings=settings, task=task)
+
+    def linear(penalty: float) -> Scaled:
+        learner = either(LogisticRegression(C=1 / penalty, max_iter=150), Ridge(penalty))
+        return Scaled(learner, max_rows=200_000, task=task)
+
+    def forest(classifier: Any, regressor: Any, size: int, leaf: int, shares: Any) -> Any:
+        # Leaves grow with the table, which bounds the forest's size.
+        leaf = max(leaf, 1 + n_rows * max(n_classes, 4) // 150_000)
+        return either(
+            classifier(size, criterion="entropy", min_samples_leaf=leaf, max_features=shares[0]),
+            regressor(size, min_samples_leaf=leaf, max_features=shares[1]),
+        )
+
+    batch = min(64 if n_rows < 20_000 else 256, max(1, n_rows // 5))
+    mlp = either(neural_network.MLPClassifier, neural_network.MLPRegressor)(
+        hidden_layer_sizes=(128, 64),
+        batch_size=batch,
+        max_iter=min(100, max(12, 1900 * batch // n_rows), n_rows),
+        n_iter_no_change=100,
+        learning_rate_init=0.003,
+        alpha=0.05,
+    )
+    nearest = either(neighbors.KNeighborsClassifier, neighbors.KNeighborsRegressor)(
+        min(10, max(1, n_rows // 8)), weights="distance", p=1, algorithm="brute"
+    )
+    bagged = {"feature_fraction": 0.5, "bagging_fraction": 0.8, "bagging_freq": int(n_rows > 20)}
+    narrow = n_columns <= _MOST_FOR_SQUARES
+    quadratic = QuadraticDiscriminantAnalysis(solver="eigen", shrinkage=0.03)
+    learners = {
+        "boosting": boosting(250, 16, 0.05, 10, **bagged),
+        "linear": linear(3),
+        "boosting_random": boosting(300, 24, 0.07, 3, feature_fraction=0.7, extra_trees=True),
+        "extra_trees": forest(
+            ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor, 100, 1, (0.4, 0.6)
+        ),
+        "gaussian_kernel": Kernels(kernel="gaussian", task=task) if narrow else None,
+        "quadratic": Scaled(quadratic, task=task) if narrow and n_classes else None,
+        "boosting_shallow": boosting(300, 4, 0.08, 5, **bagged),
+        "linear_free": linear(0.05),
+        "neighbours": Scaled(nearest, max_rows=5000, task=task),
+        "mlp": Scaled(mlp, max_rows=200_000, task=task),
+        "laplace_kernel": Kernels(rounds=(0, 2), diagonal=True, ranks=True, task=task)
+        if narrow
+        else None,
+        "forest": forest(
+            ensemble.RandomForestClassifier, ensemble.RandomForestRegressor, 50, 2, ("sqrt", 0.33)
+        ),
+    }
+    return {name: learner for name, learner in learners.items() if learner is not None}

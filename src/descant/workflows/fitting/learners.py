@@ -1,0 +1,73 @@
+"""What to train: the default pool, a creation method, or the user's own estimators."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from descant.catalog import configure, find
+from descant.errors import DescantError
+from descant.panel.estimators import named_models
+from descant.pools import Pool
+from descant.pools.data import Data
+from descant.pools.estimator import task_of
+from descant.pools.frames import prepares_its_input
+from descant.pools.strong import strong_learners
+
+#: The table as it was given; as numbers, with gaps; or as numbers, with the gaps filled.
+Reads = Literal["table", "encoded", "filled"]
+
+
+@dataclass(frozen=True)
+class Learner:
+    name: str
+    estimator: Any
+    reads: Reads
+    fitted: bool = False
+    #: Whether a pool's own combination is offered beside its members.
+    offers_whole: bool = False
+
+
+def learners_for(pool: Any, data: Data, n_columns: int) -> list[Learner]:
+    task = "regression" if data.classes is None else "classification"
+    if pool is None:
+        return [
+            Learner(name, learner, "encoded" if "descant" in type(learner).__module__ else "filled")
+            for name, learner in strong_learners(len(data), n_columns, data.n_classes).items()
+        ]
+    if isinstance(pool, str):
+        chosen = configure(pool, "pool")
+        if task not in find("pool", chosen.name).load().tasks:
+            raise DescantError(
+                f"the pool {chosen.name!r} is not for {task}: see `descant methods pools`"
+            )
+        estimator = chosen.function(**{**chosen.options, "task": task})
+        return [Learner(chosen.name, estimator, "filled", offers_whole=True)]
+    named = named_models([pool] if hasattr(pool, "predict") else pool)
+    if not named:
+        raise DescantError("the pool is empty: give at least one estimator")
+    return [_own(name, estimator, task) for name, estimator in named.items()]
+
+
+def _own(name: str, estimator: Any, task: str) -> Learner:
+    if isinstance(estimator, type) or not hasattr(estimator, "predict"):
+        raise DescantError(f"member {name!r} is not an estimator: it needs a predict method")
+    if task_of(estimator) not in (None, task):
+        raise DescantError(f"member {name!r} is for {task_of(estimator)}, but the task is {task}")
+    if _is_fitted(estimator):
+        return Learner(name, estimator, "table", fitted=True)
+    reads: Reads = "encoded" if get_tags(estimator).input_tags.allow_nan else "filled"
+    reads = "table" if prepares_its_input(estimator) else reads
+    return Learner(name, estimator, reads, offers_whole=isinstance(estimator, Pool))
+
+
+def _is_fitted(estimator: Any) -> bool:
+    if not hasattr(estimator, "__sklearn_tags__") or not hasattr(estimator, "fit"):
+        return True
+    try:
+        check_is_fitted(estimator)
+    except NotFittedError:
+        return False
+    return True
