@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from peer import arguments, peer_greedy, run_parts, seconds, show, simulated, simulated_panel
+from harness import arguments, run_parts, seconds, show, simulated, simulated_panel
+from peer import peer_greedy
 
 import descant
 from descant.metrics import Decision

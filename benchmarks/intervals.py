@@ -5,8 +5,8 @@ cover 95% of the runs (in brackets: 90%).
 """
 
 import numpy as np
+from harness import arguments, run_parts, simulated
 from joblib import Parallel, delayed
-from peer import arguments, run_parts, simulated
 
 import descant
 from descant.metrics import METRICS

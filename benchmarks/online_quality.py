@@ -1,6 +1,6 @@
 """Scores of the online rules on real and simulated streams."""
 
-from peer import arguments, simulated_panel
+from harness import arguments, simulated_panel
 
 import descant
 

@@ -4,7 +4,7 @@ import resource
 import time
 
 import numpy as np
-from peer import arguments, run_parts, seconds, show, simulated
+from harness import arguments, run_parts, seconds, show, simulated
 from river import base, ensemble
 
 import descant

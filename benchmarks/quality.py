@@ -1,15 +1,8 @@
 """Test scores of the default blend, beside AutoGluon's greedy selection."""
 
 import numpy as np
-from peer import (
-    arguments,
-    geometric_mean,
-    peer_greedy,
-    peer_output,
-    pool_pairs,
-    run_parts,
-    simulated_panel,
-)
+from harness import arguments, geometric_mean, run_parts, simulated_panel
+from peer import peer_greedy, peer_output, pool_pairs
 
 import descant
 from descant.metrics import METRICS

@@ -7,7 +7,8 @@ five-fold cross-validation within the -oof files, which is what a default may be
 import time
 
 import numpy as np
-from peer import arguments, geometric_mean, pool_pairs
+from harness import arguments, geometric_mean
+from peer import pool_pairs
 
 import descant
 from descant.jit import one_blas_thread

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from peer import arguments, run_parts
+from harness import arguments, run_parts
 
 from descant.online import OnlineBlend
 from descant.online.ledger import Ledger

@@ -3,6 +3,8 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
 
 from descant import Panel
 
@@ -63,3 +65,32 @@ def ten_members():
 def five_voters():
     votes = ["00011201", "00110121", "01010120", "00012221", "00110101"]
     return Panel.from_arrays([list(map(int, v)) for v in votes], list(map(int, "00011122")))
+
+
+def raw_table(n_rows=320):
+    """Features of every kind, three classes, and an amount."""
+    rng = np.random.default_rng(0)
+    size, colour = rng.normal(size=n_rows), rng.choice(["red", "green", "blue"], n_rows)
+    amount = size + 1.5 * (colour == "red") + 0.2 * rng.normal(size=n_rows)
+    frame = pd.DataFrame(
+        {
+            "id": np.arange(1000, 1000 + n_rows),
+            "size": np.where(rng.random(n_rows) < 0.05, np.nan, size),
+            "colour": colour,
+            "day": [f"{1 + i % 28:02}/{1 + i % 12:02}/2024" for i in range(n_rows)],
+            "remark": [f"seen by clerk{rng.integers(900)}" for _ in range(n_rows)],
+            "shop": [f"s{number}" for number in rng.integers(50, size=n_rows)],
+        }
+    )
+    return frame, np.array(["low", "middle", "high"])[np.digitize(amount, [0, 1])], amount
+
+
+class AlwaysFirst(ClassifierMixin, BaseEstimator):
+    """A user's own estimator, which no allow-list holds."""
+
+    def fit(self, X, y):
+        self.classes_ = np.unique(y)
+        return self
+
+    def predict(self, X):
+        return self.classes_[np.zeros(len(X), int)]

@@ -2,14 +2,24 @@
 
 import numpy as np
 import pytest
+import samples
 from numpy.testing import assert_allclose, assert_array_equal
-from samples import FORMS, arrays, make
+from samples import FORMS, arrays
 
 import descant
 from descant import DescantError, Panel
 from descant.workflows.recipe import Recipe
 
 STEPS = [m for m in descant.methods() if m.role in ("pruner", "combiner")]
+
+
+def located(panel):
+    """With features, which the local combiners need and the others ignore."""
+    return panel.with_features(np.random.default_rng(1).normal(size=(panel.n_cases, 2)))
+
+
+def make(form, **options):
+    return located(samples.make(form, **options))
 
 
 def takes(method, form):
@@ -57,8 +67,10 @@ def test_a_weight_equals_repeated_rows(method, form):
         make(form, weights=weights),
         make(form).take(np.repeat(np.arange(300), weights)),
     )
+    new = make(form, seed=1).with_features(np.random.default_rng(2).normal(size=(300, 2)))
+    probe = new if method.family == "local" else repeated
     assert_allclose(
-        fit(method, weighted).apply(repeated), fit(method, repeated).apply(repeated), atol=2e-3
+        fit(method, weighted).apply(probe), fit(method, repeated).apply(probe), atol=2e-3
     )
 
 
@@ -81,7 +93,7 @@ def test_perfect_constant_and_lone_members(method, form):
     predictions = predictions.astype(float)
     predictions[0] = np.eye(3)[truth] if form == "multiclass" else truth
     predictions[1] = predictions[1, 0]
-    panel = Panel.from_arrays(predictions, truth)
+    panel = located(Panel.from_arrays(predictions, truth))
     for members in ([0, 1, 2], [0], [1]):
         assert np.isfinite(fit(method, panel.select(members)).apply(panel)).all()
 
@@ -89,12 +101,13 @@ def test_perfect_constant_and_lone_members(method, form):
 @cases(accepted=True)
 def test_label_names_and_saving_change_nothing(method, form, tmp_path):
     predictions, truth = arrays(form, 4, 90)
-    plain = Panel.from_arrays(predictions, truth)
+    plain = located(Panel.from_arrays(predictions, truth))
     names, panel = np.array(["ant", "bee", "cat"]), plain
     if plain.classes:
         panel = Panel.from_arrays(
             names[predictions] if form.endswith("labels") else predictions, names[truth]
         )
+    panel = located(panel)
     descant.save(descant.blend(panel, folds=2, **option(method)), tmp_path)
     expected = descant.blend(plain, folds=2, **option(method)).predict(plain)
     assert_array_equal(

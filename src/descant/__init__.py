@@ -8,6 +8,7 @@ from descant.errors import DescantError
 
 if TYPE_CHECKING:
     from descant import diversity, fusion, metrics, online, pools, pruning
+    from descant.estimators.dynamic import DynamicSelection
     from descant.estimators.ensemble import EnsembleClassifier, EnsembleRegressor
     from descant.estimators.storage import load, save
     from descant.files.panels import read_panel
@@ -16,21 +17,26 @@ if TYPE_CHECKING:
     from descant.reporting.pages import report
     from descant.workflows.auditing import Audit, audit
     from descant.workflows.blending import Blend, blend
+    from descant.workflows.comparing.run import Comparison, compare
     from descant.workflows.explaining import explain
     from descant.workflows.replaying import Replay, replay
     from descant.workflows.retraining import repeated_panels
+    from descant.workflows.shrinking.result import shrink, shrinkage
 
 __version__ = "0.1.0"
 __all__ = [
     "Audit",
     "Blend",
+    "Comparison",
     "DescantError",
+    "DynamicSelection",
     "EnsembleClassifier",
     "EnsembleRegressor",
     "Panel",
     "Replay",
     "audit",
     "blend",
+    "compare",
     "configure",
     "diversity",
     "explain",
@@ -47,10 +53,17 @@ __all__ = [
     "replay",
     "report",
     "save",
+    "shrink",
+    "shrinkage",
 ]
 
 # These load on first use, so that `import descant` costs nothing.
 _HOMES = {
+    "Comparison": "workflows.comparing.run",
+    "compare": "workflows.comparing.run",
+    "shrink": "workflows.shrinking.result",
+    "shrinkage": "workflows.shrinking.result",
+    "DynamicSelection": "estimators.dynamic",
     "EnsembleClassifier": "estimators.ensemble",
     "EnsembleRegressor": "estimators.ensemble",
     "explain": "workflows.explaining",

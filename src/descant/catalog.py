@@ -107,6 +107,12 @@ _TRAVERSAL = "explicit; traversal"
 # fmt: off
 METHODS: tuple[Method, ...] = (
     _pool("seeds", "rows:Seeds", _START, "One learner, with a seed each", "Hansen & Salamon 1990"),
+    _pool("nets", "neural.starts:IndependentNets", _START, "Stacked networks from random starts",
+          "Hansen & Salamon 1990"),
+    _pool("fast_committee", "neural.starts:FastCommittee", _START, "Snapshots of one network's training",
+          "Swann & Allinson 1998"),
+    _pool("competitive", "neural.starts:CompetitiveNets", _SET_START, "Units that start as class prototypes",
+          "Maclin & Shavlik 1995", CLASSES, reconstructed=True),
     _pool("bagging", "rows:Bagging", _DATA, "Rows drawn with replacement", "Breiman 1996"),
     _pool("fold_committee", "rows:FoldCommittee", _DATA, "All rows but one fold", "Krogh & Vedelsby 1995"),
     _pool("partitions", "rows:Partitions", _DATA, "Disjoint parts of the rows", "Sharkey 1996"),
@@ -142,6 +148,18 @@ METHODS: tuple[Method, ...] = (
           "Partridge & Yates 1996"),
     _pool("hybrid", "architectures:Hybrid", _BUILD, "MLPs, trees, an RBF network and naive Bayes",
           "Zhang et al. 2017"),
+    _pool("addemup", "neural.evolving:Addemup", _SET_BUILD, "Widths bred for accuracy and diversity",
+          "Opitz & Shavlik 1996", reconstructed=True),
+    _pool("cnne", "neural.growing:Constructive", _SET_BUILD, "Members and units added under NCL",
+          "Islam, Yao & Murase 2003", reconstructed=True),
+    _pool("ncl", "neural.penalised:NegativeCorrelation", _TRAVERSAL, "A reward for leaving the mean",
+          "Liu & Yao 1999"),
+    _pool("root_quartic", "neural.penalised:RootQuartic", _TRAVERSAL, "A reward for leaving each other",
+          "McKay & Abbass 2001", reconstructed=True),
+    _pool("fitness_sharing", "neural.evolving:FitnessSharing", _TRAVERSAL,
+          "Evolution in which a case's worth is shared", "Liu, Yao & Higuchi 2000", CLASSES),
+    _pool("speciation", "neural.evolving:Speciation", _TRAVERSAL, "Evolution that shuns crowds, by KL",
+          "Khare & Yao 2002", CLASSES, reconstructed=True),
     _pool("decorrelation", "guided:Decorrelation", _TRAVERSAL, "A penalty for erring as the last member did",
           "Rosen 1996", NUMBERS),
 
@@ -239,6 +257,15 @@ METHODS: tuple[Method, ...] = (
               "Langdon et al. 2001", kinds=SCORES, two_classes=True, reconstructed=True),
     _combiner("dawid_skene", "confusion", "trained", "Confusion matrices inferred from agreement alone",
               "Dawid & Skene 1979", needs_truth=False),
+    _combiner("overall_local", "local", "local", "The member most accurate on the nearest cases",
+              "Woods et al. 1997"),
+    _combiner("local_class", "local", "local", "The most accurate nearby, on the class that it gives",
+              "Woods et al. 1997"),
+    _combiner("knora_e", "local", "local", "The members right on all the nearest cases", "Ko et al. 2008"),
+    _combiner("knora_u", "local", "local", "A vote for each nearest case got right", "Ko et al. 2008"),
+    _combiner("des_p", "local", "local", "The members that beat chance nearby", "Woloszynski et al. 2012"),
+    _combiner("local_weighting", "local", "local", "Weights by inverse squared error nearby",
+              "Rooney et al. 2004", kinds=ANY),
 
     _rule("auto", "blend", "Seven slow and fast rules, blended online", "Gaillard et al. 2014", kinds=ANY),
     _rule("market", "market", "A parimutuel market with a house cap", "Perols et al. 2009",
@@ -328,6 +355,8 @@ def configure(spec: Spec, role: Role | None = None, /, **options: Any) -> Config
             f"{method.name} has no option {listing(unknown)}. It takes {listing(parameters, 9) or 'none'}"
         )
     parsed = {key: _parse(key, value, parameters[key].annotation) for key, value in written.items()}
+    if method.role == "pool":  # There a whole number is a count, and any other a share.
+        parsed |= {key: int(value) for key, value in written.items() if value.isdecimal()}
     return Configured(method.name, function, parsed | options)
 
 

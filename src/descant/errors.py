@@ -42,5 +42,5 @@ def require_table_size(method: str, cells: int, most: int = 20_000_000) -> None:
     if cells > most:
         raise DescantError(
             f"{method} would need {cells:,} numbers, and the limit is {most:,}: "
-            "prune the members first, or choose another combiner"
+            "use fewer members, or choose another method"
         )

@@ -5,8 +5,6 @@ from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import Any, TypeVar
 
-from joblib import Parallel, delayed, effective_n_jobs
-
 T = TypeVar("T")
 
 
@@ -48,6 +46,8 @@ def map_shared(
     function: Callable[[Any, Any], T], shared: Any, items: Sequence[Any], n_jobs: int | None
 ) -> list[T]:
     """`[function(shared, item) for item in items]`, with `shared` sent to each worker once."""
+    from joblib import Parallel, delayed, effective_n_jobs
+
     client = dask_client()
     count = 4 * sum(client.nthreads().values()) if client else effective_n_jobs(n_jobs)
     count = max(1, min(count, len(items)))

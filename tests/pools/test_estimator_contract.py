@@ -36,7 +36,7 @@ def build(method, task="classification", learner=None, **options):
     """A small pool, by default over a linear learner."""
     if learner is None:
         regress = task == "regression" or method.name == "smearing"
-        learner = Ridge(solver="lsqr", tol=1e-12) if regress else GaussianNB(var_smoothing=1e-14)
+        learner = Ridge(solver="lsqr", tol=1e-12) if regress else GaussianNB(var_smoothing=1e-18)
         if method.name in BY_CHANCE:
             learner = (DecisionTreeRegressor if regress else DecisionTreeClassifier)(max_depth=5)
     if "n_members" in method.options():
@@ -116,7 +116,8 @@ def test_in_a_pipeline_and_a_grid_search(method, task):
 
 @each("classification")
 def test_renaming_classes_changes_only_the_names(method, task):
-    named, numbered = (build(method).fit(X, y) for y in (LABELS, CODES + 1))
+    learner = Ridge() if method.name == "smearing" else GaussianNB()  # A tree's votes may tie.
+    named, numbered = (build(method, learner=learner).fit(X, y) for y in (LABELS, CODES + 1))
     assert set(numbered.predict(X)) <= {1, 2, 3}
     assert_allclose(named.predict_proba(X)[:, [1, 2, 0]], numbered.predict_proba(X), atol=1e-6)
     assert_array_equal(named.predict(X), named.classes_[named.predict_proba(X).argmax(axis=1)])

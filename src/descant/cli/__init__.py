@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import descant
-from descant.cli import auditing, blending, fitting, listing, live
+from descant.cli import auditing, blending, comparing, fitting, listing, live, shrinking
 
 app = typer.Typer(
     add_completion=False,
@@ -23,6 +23,8 @@ for command in (
     fitting.fit,
     live.replay,
     live.serve,
+    shrinking.shrink,
+    comparing.compare,
     fitting.explain,
     listing.methods,
 ):

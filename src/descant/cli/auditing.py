@@ -7,7 +7,7 @@ import typer
 
 import descant
 from descant.cli import options
-from descant.cli.console import json_text, print_json, working
+from descant.cli.console import cluster, json_text, print_json, working
 
 
 def audit(
@@ -24,6 +24,7 @@ def audit(
     ignore: options.Ignore = None,
     task: options.Task = None,
     positive: options.Positive = None,
+    scheduler: options.Scheduler = None,
     as_json: options.Json = False,
 ) -> None:
     """Measure how the members differ, and what that does to their ensemble.
@@ -36,7 +37,7 @@ def audit(
     from descant.files.panels import expand
     from descant.reporting.terminal import say, show_audit
 
-    with working() as progress:
+    with working() as progress, cluster(scheduler):
         paths, inputs = (
             [output / "audit.json", output / "report.html"] if output else [],
             expand(files),

@@ -8,7 +8,7 @@ import typer
 
 import descant
 from descant.cli import options
-from descant.cli.console import print_json, working
+from descant.cli.console import cluster, print_json, working
 from descant.cli.options import option
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ def blend(
     budget: Annotated[
         float | None, option("COST", "The most that the kept members may cost.")
     ] = None,
+    features: options.Features = None,
     output: options.Folder = None,
     id: options.Id = None,
     group: options.Group = None,
@@ -37,6 +38,7 @@ def blend(
     positive: options.Positive = None,
     folds: Annotated[int, option("N", "Folds of the estimate.")] = 5,
     seed: Annotated[int, option("N", "Seed of those folds.", min=0)] = 0,
+    scheduler: options.Scheduler = None,
     as_json: options.Json = False,
 ) -> None:
     """Choose members, combine them, and estimate the gain.
@@ -50,14 +52,14 @@ def blend(
     from descant.reporting.terminal import say, show_blend
     from descant.workflows.storage import BLEND_FILE, blend_bytes, require_no_other
 
-    with working() as progress:
+    with working() as progress, cluster(scheduler):
         paths = [output / BLEND_FILE, output / "report.html"] if output else []
-        protect_inputs(paths, [*expand(files), truth, costs])
+        protect_inputs(paths, [*expand(files), truth, costs, features])
         if output:
             require_no_other(paths[0])
         panel = descant.read_panel(
             files, target, truth=truth, id=id, group=group, time=time, weight=weight,
-            ignore=ignore or (), task=task, positive=positive,
+            ignore=ignore or (), task=task, positive=positive, features=features,
         )  # fmt: skip
         result = descant.blend(
             panel, metric=metric, max_members=max_members, prune=prune, fuse=fuse,
@@ -108,7 +110,9 @@ def predict(
     allow_missing: Annotated[
         bool, typer.Option("--allow-missing", help="Go on if a kept member is wholly missing.")
     ] = False,
+    features: options.Features = None,
     trust: options.Trust = None,
+    scheduler: options.Scheduler = None,
     as_json: options.Json = False,
 ) -> None:
     """Apply a saved blend or model."""
@@ -119,9 +123,11 @@ def predict(
     from descant.reporting.terminal import say, show_notes
     from descant.workflows.predicting import predict_files, stored_files
 
-    with working():
-        protect_inputs([output], [*stored_files(folder), *expand(files)])
-        table, notes = predict_files(folder, expand(files), id, allow_missing, trust or ())
+    with working(), cluster(scheduler):
+        protect_inputs([output], [*stored_files(folder), *expand(files), features])
+        table, notes = predict_files(
+            folder, expand(files), features, id, allow_missing, trust or ()
+        )
         write_files({output: table_bytes(table, output)})
     if as_json:
         print_json({"output": str(output), "cases": len(table), "notes": notes})

@@ -65,6 +65,17 @@ def working() -> Iterator[Progress]:
 
 
 @contextmanager
+def resumable(kept: bool = True) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        print(
+            "Stopped." + " The same command resumes from what had finished." * kept, file=sys.stderr
+        )
+        raise typer.Exit(130) from None
+
+
+@contextmanager
 def cluster(address: str | None) -> Iterator[None]:
     """Within this context, a Dask client is active if there is an address."""
     if address is None:

@@ -1,6 +1,5 @@
 """descant fit and descant explain."""
 
-import sys
 from contextlib import closing
 from pathlib import Path
 from time import monotonic
@@ -11,7 +10,7 @@ import typer
 import descant
 from descant.cli import options
 from descant.cli.blending import blend_summary
-from descant.cli.console import cluster, print_json, working
+from descant.cli.console import cluster, print_json, resumable, working
 from descant.cli.options import option
 from descant.errors import DescantError, require_range
 
@@ -52,54 +51,46 @@ def fit(
     from descant.crews import hire
     from descant.workflows.fitting import WORKER_MODULES
 
-    try:
-        with working() as progress, cluster(scheduler):
-            require_range("--time-limit", time_limit, 1e-9)
-            # The workers start up while this process does.
-            with closing(hire(jobs, (*WORKER_MODULES, "skops.io"), True)) as crew:
-                from descant.files.output import protect_inputs, write_files
-                from descant.files.tables import read_table
-                from descant.panel.roles import Options
-                from descant.workflows.fitting.procedure import Settings, fit_table
-                from descant.workflows.fitting.storage import model_files, model_paths
-                from descant.workflows.storage import require_no_other
+    with resumable(), working() as progress, cluster(scheduler):
+        require_range("--time-limit", time_limit, 1e-9)
+        # The workers start up while this process does.
+        with closing(hire(jobs, (*WORKER_MODULES, "skops.io"), True)) as crew:
+            from descant.files.output import protect_inputs, write_files
+            from descant.files.tables import read_table
+            from descant.panel.roles import Options
+            from descant.workflows.fitting.procedure import Settings, fit_table
+            from descant.workflows.fitting.storage import model_files, model_paths
+            from descant.workflows.storage import require_no_other
 
-                page = output / "report.html"
-                protect_inputs([*model_paths(output), page], [table])
-                require_no_other(model_paths(output)[-1])
-                blending = {
-                    "metric": metric,
-                    "max_members": max_members,
-                    "prune": prune,
-                    "fuse": fuse,
-                }
-                # The report and the saving come after the fit, and within the limit.
-                deadline = (
-                    start + max(0.95 * time_limit - 1.5, time_limit / 2)
-                    if time_limit
-                    else float("inf")
-                )
-                settings = Settings(
-                    pool,
-                    folds,
-                    seed,
-                    positive,
-                    deadline,
-                    output,
-                    progress,
-                    blending,
-                    ("descant.reporting.blend_page", "skops.io"),
-                )
-                task = task or ("regression" if metric in ("rmse", "mae") else None)
-                roles = Options(target, id, group, time, weight, ignore or (), task)
-                model = fit_table(read_table(table), roles, settings, crew)
-            progress("Drawing the report", 1, 1)
-            write_files(
-                model_files(model, output) | {page: descant.report(model.blend).html.encode()}
+            page = output / "report.html"
+            protect_inputs([*model_paths(output), page], [table])
+            require_no_other(model_paths(output)[-1])
+            blending = {
+                "metric": metric,
+                "max_members": max_members,
+                "prune": prune,
+                "fuse": fuse,
+            }
+            # The report and the saving come after the fit, and within the limit.
+            deadline = (
+                start + max(0.95 * time_limit - 1.5, time_limit / 2) if time_limit else float("inf")
             )
-    except KeyboardInterrupt:
-        print("Stopped. The same command resumes from what had finished.", file=sys.stderr)
-        raise typer.Exit(130) from None
+            settings = Settings(
+                pool,
+                folds,
+                seed,
+                positive,
+                deadline,
+                output,
+                progress,
+                blending,
+                ("descant.reporting.blend_page", "skops.io"),
+            )
+            task = task or ("regression" if metric in ("rmse", "mae") else None)
+            roles = Options(target, id, group, time, weight, ignore or (), task)
+            model = fit_table(read_table(table), roles, settings, crew)
+        progress("Drawing the report", 1, 1)
+        write_files(model_files(model, output) | {page: descant.report(model.blend).html.encode()})
     if as_json:
         print_json(blend_summary(model.blend))
         return

@@ -46,3 +46,4 @@ Scheduler = Annotated[str | None, option("ADDRESS", "A Dask scheduler to spread 
 Trust = Annotated[
     list[str] | None, option("TYPE", "A further type that a model may hold, as module.Class.")
 ]
+Features = Annotated[Path | None, option("TABLE", "The cases' features, for dynamic selection.")]

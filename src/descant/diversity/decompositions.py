@@ -9,6 +9,7 @@ from descant.diversity.tallies import Tallies
 from descant.errors import DescantError
 from descant.fusion.averaging import mean_of_present
 from descant.panel import Array, Panel
+from descant.panel.parts import summed
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,12 @@ def ambiguity_decomposition(panel: Panel, weights: ArrayLike | None = None) -> A
     shares = np.ones(panel.n_members) if weights is None else np.asarray(weights, dtype=float)
     if shares.shape != (panel.n_members,) or not (shares >= 0).all() or not shares.any():
         raise DescantError(f"give {panel.n_members} weights, each 0 or more, and not all 0")
+    sums = _ambiguity_sums(panel, shares)
+    return Ambiguity(*(sums[:3] / sums[3]).tolist())
+
+
+@summed
+def _ambiguity_sums(panel: Panel, shares: Array) -> Array:
     sums = np.zeros(4)
     for _, block in panel.blocks():
         mean, truth = mean_of_present(block, shares), target_outputs(block)
@@ -50,17 +57,22 @@ def ambiguity_decomposition(panel: Panel, weights: ArrayLike | None = None) -> A
             )
             @ counts
         )
-    return Ambiguity(*(sums[:3] / sums[3]).tolist())
+    return sums
 
 
 def spread_about_mean(panel: Panel) -> float:
     """The ambiguity term alone, which needs no truth."""
+    return float(np.divide(*_spread_sums(panel)))
+
+
+@summed
+def _spread_sums(panel: Panel) -> tuple[float, float]:
     shares, total, mass = np.ones(panel.n_members), 0.0, 0.0
     for _, block in panel.blocks():
         counts = block.case_weights * block.present.any(axis=0)
         total += _around(block, mean_of_present(block, shares), shares) @ counts
         mass += counts.sum()
-    return float(total / mass)
+    return total, mass
 
 
 def target_outputs(panel: Panel) -> Array:

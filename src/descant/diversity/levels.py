@@ -1,11 +1,13 @@
 """The four levels of diversity of Sharkey & Sharkey (1997)."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from descant.diversity.tallies import Tallies
 from descant.panel import Array, Panel
+from descant.panel.parts import ByCase, summed
 
 MEANINGS = (
     "at most one member is wrong",
@@ -47,16 +49,22 @@ def sharkey_levels(panel: Panel) -> Levels:
     tallies = Tallies.of(panel, fewest=1)
     per_case = np.zeros(panel.n_cases, dtype=int)
     per_case[tallies.cases] = _level(tallies.wrong, tallies.present)
-    mass = (per_case[:, None] == np.arange(1, 5)) * panel.case_weights[:, None]
-    errors = np.sum([_wrong(block) @ mass[rows] for rows, block in panel.blocks()], axis=0)
+    mass = np.bincount(per_case, panel.case_weights, 5)[1:]
+    errors = _errors_by_level(panel, ByCase(per_case.astype(np.int8)))
     level = int(per_case.max())
     # No subset can mend a case that every member gets wrong.
     found = (
         _better_subset(panel.take(tallies.cases), errors.sum(axis=1), level)
-        if 1 < level < 4
+        if 1 < level < 4 and panel.fits_in_memory
         else ()
     )
-    return Levels(level, mass.sum(axis=0) / mass.sum(), per_case, errors, *found)
+    return Levels(level, mass / mass.sum(), per_case, errors, *found)
+
+
+@summed
+def _errors_by_level(panel: Panel, levels: Any) -> Array:
+    mass = (levels[:, None] == np.arange(1, 5)) * panel.case_weights[:, None]
+    return np.sum([_wrong(block) @ mass[rows] for rows, block in panel.blocks()], axis=0)
 
 
 def _wrong(panel: Panel) -> Array:

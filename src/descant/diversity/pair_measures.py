@@ -9,6 +9,7 @@ import numpy as np
 from descant.diversity.bits import overlaps, pack, right_bits, totals
 from descant.errors import require_range
 from descant.panel import Array, Panel
+from descant.panel.parts import summed
 
 _TILE_CELLS = 15_000
 
@@ -26,12 +27,24 @@ class PairCounts:
     @cached_property
     def common(self) -> Array:
         """The weight of the cases that both answered."""
-        if self._present is None:
+        if self.panel.is_partitioned and self.panel.has_gaps:
+            return _summed_common(self.panel)
+        if not self.panel.has_gaps or self._present is None:
             return np.array(self.panel.case_weights.sum())
         return overlaps(self._present, self._present, self.panel.weights)
 
-    def _both_and_first(self, bits: Array) -> tuple[Array, Array]:
-        """The weight of the common cases where both are set, and where member i is."""
+    def _both_and_first(self, label: int | None) -> tuple[Array, Array]:
+        """The weight of the common cases where both give a label, and where member i does.
+
+        None stands for each case's true label.
+        """
+        if self.panel.is_partitioned:
+            return _summed_counts(self.panel, label)
+        bits = (
+            right_bits(self.panel)
+            if label is None
+            else pack(self.panel, lambda members: members.labels() == label)
+        )
         weights = self.panel.weights
         present = self._present
         first = (
@@ -41,15 +54,14 @@ class PairCounts:
 
     @cached_property
     def right(self) -> tuple[Array, Array]:
-        return self._both_and_first(right_bits(self.panel))
+        return self._both_and_first(None)
 
     @cached_property
     def agreement(self) -> tuple[Array, Array]:
         """The weight of equal labels, and the square of the common weight times chance agreement."""
         same = chance = np.zeros(())
         for k in range(self.panel.n_classes):
-            bits = pack(self.panel, lambda members, k=k: members.labels() == k)  # type: ignore[misc]
-            both, first = self._both_and_first(bits)
+            both, first = self._both_and_first(k)
             same, chance = same + both, chance + first * first.T
         return same, chance
 
@@ -60,6 +72,16 @@ class PairCounts:
         for start in range(0, size, step):
             matrix[start : start + step] = formula(Pairs(self, slice(start, start + step)))
         return matrix
+
+
+@summed
+def _summed_common(panel: Panel) -> Array:
+    return PairCounts(panel).common
+
+
+@summed
+def _summed_counts(panel: Panel, label: int | None) -> tuple[Array, Array]:
+    return PairCounts(panel)._both_and_first(label)
 
 
 @dataclass(frozen=True)

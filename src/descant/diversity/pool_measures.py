@@ -57,4 +57,4 @@ def ambiguity(t: Tallies) -> float:
 
 def member_ambiguity(t: Tallies) -> Array:
     """How often each member differs from the plurality vote."""
-    return t.member_means(lambda labels, rows: labels != t.plurality[rows])
+    return 1 - t.member_shares(t.plurality)

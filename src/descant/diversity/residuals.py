@@ -4,6 +4,7 @@ import numpy as np
 
 from descant.diversity.pairs import pairwise
 from descant.panel import Array, Panel
+from descant.panel.parts import summed
 
 
 def error_correlation(panel: Panel) -> Array:
@@ -17,6 +18,19 @@ def error_correlation(panel: Panel) -> Array:
     """
     if panel.classes:
         return pairwise(panel, "correlation")
+    count, sums, squares, products = _moments(panel)
+    count[count == 0] = np.nan
+    spread = squares - sums**2 / count
+    spread[spread < 1e-12 * squares] = 0
+    scale = np.sqrt(spread * spread.T)
+    # Errors that never vary match only each other, as in the measures for classes.
+    alike = (spread == 0) & (spread.T == 0)
+    covariance = products - sums * sums.T / count
+    return np.where(scale == 0, alike, covariance / np.where(scale == 0, 1, scale)).clip(-1, 1)
+
+
+@summed
+def _moments(panel: Panel) -> tuple[Array, Array, Array, Array]:
     count, sums, squares, products = np.zeros((4, panel.n_members, panel.n_members))
     for _, block in panel.blocks():
         errors, weights = np.nan_to_num(block.values - block.y), block.case_weights
@@ -26,11 +40,4 @@ def error_correlation(panel: Panel) -> Array:
         sums += weighted @ present.T
         squares += (weighted * errors) @ present.T
         products += errors @ (errors if block.weights is None else weighted).T
-    count[count == 0] = np.nan
-    spread = squares - sums**2 / count
-    spread[spread < 1e-12 * squares] = 0
-    scale = np.sqrt(spread * spread.T)
-    # Errors that never vary match only each other, as in the measures for classes.
-    alike = (spread == 0) & (spread.T == 0)
-    covariance = products - sums * sums.T / count
-    return np.where(scale == 0, alike, covariance / np.where(scale == 0, 1, scale)).clip(-1, 1)
+    return count, sums, squares, products

@@ -1,14 +1,15 @@
 """Per-case counts of members, from which the whole-pool measures follow."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from descant.errors import DescantError
 from descant.fusion.averaging import vote_counts
 from descant.panel import Array, Panel
+from descant.panel.parts import ByCase, summed
 
 
 @dataclass(frozen=True)
@@ -52,11 +53,16 @@ class Tallies:
     def mean(self, values: Array) -> float:
         return float(np.average(values, weights=self.panel.case_weights[self.cases]))
 
-    def member_means(self, flags: Callable[[Array, slice], Array]) -> Array:
-        """For each member, the mean of `flags(labels, positions here)` over the cases it answered."""
-        total, count = np.zeros((2, self.panel.n_members))
-        for rows, block in self.panel.take(self.cases).blocks():
-            present = block.present
-            total += (flags(block.labels(), rows) * present) @ block.case_weights
-            count += present @ block.case_weights
+    def member_shares(self, labels: Array) -> Array:
+        """For each member, the share of its answers that equal these labels, one for each case."""
+        total, count = _matches(self.panel.take(self.cases), ByCase(labels))
         return total / np.where(count > 0, count, np.nan)
+
+
+@summed
+def _matches(panel: Panel, labels: Any) -> Array:
+    sums = np.zeros((2, panel.n_members))
+    for rows, block in panel.blocks():
+        sums[0] += (block.labels() == labels[rows]) @ block.case_weights
+        sums[1] += block.present @ block.case_weights
+    return sums

@@ -8,7 +8,7 @@ from scipy.special import bdtrc
 
 from descant.diversity.tallies import Tallies
 from descant.errors import require_range
-from descant.panel import Array, Panel
+from descant.panel import Panel
 
 
 @dataclass(frozen=True)
@@ -77,11 +77,8 @@ def strength_and_correlation(panel: Panel) -> StrengthAndCorrelation:
     rival = others.argmax(axis=1)
     margin = (t.right - others.max(axis=1)) / t.present
 
-    def raw(labels: Array, rows: slice) -> Array:
-        return (labels == t.truth[rows]).astype(np.int8) - (labels == rival[rows])
-
-    squares = t.member_means(lambda labels, rows: np.abs(raw(labels, rows)))
-    spread = np.nanmean(np.sqrt((squares - t.member_means(raw) ** 2).clip(0)))
+    right, misled = t.member_shares(t.truth), t.member_shares(rival)
+    spread = np.nanmean(np.sqrt((right + misled - (right - misled) ** 2).clip(0)))
     strength = t.mean(margin)
     correlation = float(t.mean((margin - strength) ** 2) / spread**2) if spread else 1.0
     bound = correlation * (1 - strength**2) / strength**2 if strength > 0 else np.nan

@@ -12,7 +12,7 @@ from descant.workflows.blending import Blend
 
 
 def save(result: Any, folder: PathLike) -> None:
-    """Write a blend, or a fitted EnsembleClassifier or EnsembleRegressor, to a folder.
+    """Write a blend or a fitted estimator, such as an ensemble, pool or forest, to a folder.
 
     Only the kept members are written, and nothing is pickled.
     """
@@ -25,9 +25,14 @@ def save(result: Any, folder: PathLike) -> None:
 
         storage.require_no_other(Path(folder) / storage.MODEL_FILE)
         write_files(model_files(result.model_, Path(folder)))
+    elif hasattr(result, "n_features_in_"):
+        from descant.workflows.estimator_files import estimator_files
+
+        storage.require_no_other(Path(folder) / storage.ESTIMATOR_FILE)
+        write_files(estimator_files(result, Path(folder)))
     else:
         raise DescantError(
-            f"save takes a blend or a fitted Descant ensemble, not this {type(result).__name__}"
+            f"save takes a blend or a fitted estimator, not this {type(result).__name__}"
         )
 
 
@@ -42,4 +47,8 @@ def load(folder: PathLike, trust: Iterable[str] = ()) -> Any:
         from descant.workflows.fitting.storage import load_model
 
         return estimator_of(load_model(Path(folder), trust))
+    if (Path(folder) / storage.ESTIMATOR_FILE).exists():
+        from descant.workflows.estimator_files import load_estimator
+
+        return load_estimator(Path(folder), trust)[0]
     return storage.load_blend(folder)

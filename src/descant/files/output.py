@@ -9,6 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from descant.errors import DescantError
+from descant.files.parquet import parts_in
 
 # A spreadsheet would run these as formulas. Numbers and plain codes such as -1, + or -ve are safe.
 _FORMULA = r"^([=@\t\r]|[-+].*[^\w.-])"
@@ -17,6 +18,7 @@ _FORMULA = r"^([=@\t\r]|[-+].*[^\w.-])"
 def protect_inputs(outputs: Iterable[Path], inputs: Iterable[Path | None]) -> None:
     """Refuse outputs that are also inputs."""
     sources = [path for path in inputs if path and path.exists()]
+    sources += [part for path in sources for part in parts_in(path)]
     for output in outputs:
         if output.exists() and any(output.samefile(source) for source in sources):
             raise DescantError(f"{output} is an input, and would be replaced. Choose another -o")

@@ -6,12 +6,16 @@ from glob import glob
 from pathlib import Path
 
 from descant.errors import DescantError, listing
+from descant.files.parquet import parts_in
+from descant.files.spread import partitions_at, read_spread, read_spread_like
 from descant.files.tables import read_table
 from descant.panel import Label, Panel, Schema
 from descant.panel.columns import as_numbers
 from descant.panel.frames import from_tables
 from descant.panel.matching import from_tables_like
+from descant.panel.raw import with_feature_table
 from descant.panel.roles import Options
+from descant.workers import dask_client
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]
@@ -32,17 +36,21 @@ def read_panel(
     task: str | None = None,
     positive: Label | None = None,
     label_time: str | None = None,
+    features: PathLike | None = None,
 ) -> Panel:
     """Read predictions from wide files, long files, or a file per member.
 
     Args:
-        files: A path, a folder, a pattern such as "oof/*.csv", or several of these.
+        files: A path, a folder, a pattern such as "oof/*.csv", or several of these. A folder of
+            Parquet parts is one table, which stays on the workers if a Dask client is active.
         target: The truth's column.
         truth: The file that holds the truth, if the predictions' files do not.
         id, group, time, weight, label_time: The column that has that role.
         ignore: Columns or members to leave out; `*` matches anything.
         task: "classification" or "regression", in place of the choice made from the data.
         positive: Of two classes, the one that a single probability column refers to.
+        features: A table of the cases' features, for dynamic selection. It is joined on the id
+            column, or by position if neither side has one.
 
     `panel.notes` lists every choice that was made.
     """
@@ -51,14 +59,24 @@ def read_panel(
     if truth is not None and len(paths) > 1:
         paths = [path for path in paths if path.resolve() != Path(truth).resolve()]
     options = Options(target, id, group, time, weight, ignore, task, positive, label_time)
-    return from_tables([read_table(path) for path in paths], truth_table, options)
+    if truth is None and features is None and (slices := dask_client() and partitions_at(paths)):
+        return read_spread(dask_client(), slices, str(paths[0]), options)
+    panel = from_tables([read_table(path) for path in paths], truth_table, options)
+    if features is None:
+        return panel
+    return with_feature_table(
+        panel, read_table(Path(features)), [*options.named().values(), *ignore]
+    )
 
 
 def read_like(
     files: Paths, schema: Schema, allow_missing: bool = False, id: str | None = None
 ) -> Panel:
     """Read new predictions of the schema's members."""
-    return from_tables_like([read_table(path) for path in expand(files)], schema, allow_missing, id)
+    paths = expand(files)
+    if slices := dask_client() and partitions_at(paths):
+        return read_spread_like(dask_client(), slices, str(paths[0]), schema, allow_missing, id)
+    return from_tables_like([read_table(path) for path in paths], schema, allow_missing, id)
 
 
 def read_costs(path: PathLike) -> dict[str, float]:
@@ -89,7 +107,7 @@ def expand(files: Paths) -> list[Path]:
     paths: list[Path] = []
     for given in [files] if isinstance(files, str | os.PathLike) else files:
         path = Path(given)
-        if path.is_dir():
+        if path.is_dir() and not parts_in(path):
             found = [
                 p for p in path.iterdir() if p.suffix.lower() in _IN_FOLDERS and p.name[0] != "."
             ]

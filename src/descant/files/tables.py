@@ -4,19 +4,16 @@ import csv
 import gzip
 import io
 import zlib
-from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from descant.errors import DescantError
-from descant.panel.columns import as_series
+from descant.files.parquet import parts_in, slices_of, slices_table, unreadable
 from descant.panel.table import Table
 
-_BATCH_CELLS = 1 << 23
 _REFUSED = {".pkl", ".pickle", ".joblib", ".xls", ".npz", ".zip", ".json", ".feather", ".html"}
 
 
@@ -28,8 +25,8 @@ def read_table(path: Path) -> Table:
     if suffix in _REFUSED:
         raise DescantError(f"{source}: cannot read {suffix} files. Save it as CSV, Parquet or xlsx")
     try:
-        if suffix in (".parquet", ".pq"):
-            return _parquet(path, source, stem)
+        if (parts := parts_in(path)) or suffix in (".parquet", ".pq"):
+            return slices_table(slices_of(parts or [path]), source, stem)
         if suffix == ".npy":
             return _array(path, source, stem)
         raw = gzip.decompress(path.read_bytes()) if zipped else path.read_bytes()
@@ -50,35 +47,7 @@ def read_table(path: Path) -> Table:
         csv.Error,
         pl.exceptions.PolarsError,
     ) as error:
-        raise _unreadable(source, error) from None
-
-
-def _unreadable(source: str, error: Exception) -> DescantError:
-    cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
-    return DescantError(f"cannot read {source}: {cause}")
-
-
-def _parquet(path: Path, source: str, stem: str) -> Table:
-    """Columns load a batch at a time, so the file is never in memory beside the panel."""
-    path.stat()
-    scan = pl.scan_parquet(path.absolute(), glob=False)
-    names, height = scan.collect_schema().names(), scan.select(pl.len()).collect().item()
-    size = max(1, _BATCH_CELLS // max(height, 1))
-
-    @lru_cache(maxsize=2)
-    def batch(number: int) -> pl.DataFrame:
-        try:
-            wanted = range(number * size, min((number + 1) * size, len(names)))
-            return scan.select(pl.nth(list(wanted))).collect()
-        except pl.exceptions.PolarsError as error:
-            raise _unreadable(source, error) from None
-
-    def load(place: int) -> pl.Series:
-        column = batch(place // size).to_series(place % size)
-        return as_series(column, f"{source}, column {names[place]!r}")
-
-    loaders: dict[str, Callable[[], pl.Series]] = {n: partial(load, i) for i, n in enumerate(names)}
-    return Table(source, stem, height, loaders)
+        raise unreadable(source, error) from None
 
 
 def _array(path: Path, source: str, stem: str) -> Table:
@@ -98,7 +67,7 @@ def _workbook(raw: bytes, source: str, stem: str) -> Table:
         sheets = [book.load_sheet(n, header_row=None, dtypes="string") for n in book.sheet_names]
         sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
     except fastexcel.FastExcelError as error:
-        raise _unreadable(source, error) from None
+        raise unreadable(source, error) from None
     if not sheet.height:
         raise DescantError(f"{source} is empty")
     table = from_cells(sheet.to_polars(), source, stem)
@@ -115,7 +84,7 @@ def _arff(raw: bytes, source: str, stem: str) -> Table:
     try:
         content = arff.load(io.StringIO(as_text(raw, source)))
     except arff.ArffException as error:
-        raise _unreadable(source, error) from None
+        raise unreadable(source, error) from None
     names = [name for name, _ in content["attributes"]]
     frame = pl.DataFrame(content["data"], schema=names, orient="row", infer_schema_length=None)
     return Table.of(frame, source, stem)

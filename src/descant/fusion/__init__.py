@@ -6,6 +6,14 @@ from descant.fusion.confusion import dawid_skene, naive_bayes
 from descant.fusion.convex import weighted_mean
 from descant.fusion.evolved import genetic_program
 from descant.fusion.fitted import Fusion
+from descant.fusion.local import (
+    des_p,
+    knora_e,
+    knora_u,
+    local_class,
+    local_weighting,
+    overall_local,
+)
 from descant.fusion.logistic import logistic_stacking
 from descant.fusion.pooling import log_linear, weighted_vote
 from descant.fusion.ranks import borda, rank_mean
@@ -26,7 +34,12 @@ __all__ = [
     "borda",
     "dawid_skene",
     "decision_templates",
+    "des_p",
     "genetic_program",
+    "knora_e",
+    "knora_u",
+    "local_class",
+    "local_weighting",
     "log_linear",
     "logistic_stacking",
     "majority",
@@ -36,6 +49,7 @@ __all__ = [
     "minimum",
     "naive_bayes",
     "optimal_linear",
+    "overall_local",
     "precision_weighted",
     "product",
     "rank_mean",

@@ -7,6 +7,7 @@ import numpy as np
 from descant.fusion.fitted import Fusion, accept, equal_weights, normalised
 from descant.jit import kernel
 from descant.panel import Array, Panel
+from descant.panel.parts import joined
 from descant.panel.type import LABEL_SMOOTHING
 
 
@@ -44,6 +45,7 @@ def tally(labels: Array, weights: Array, n_classes: int) -> Array:
     return votes
 
 
+@joined
 def vote_counts(panel: Panel) -> Array:
     """(cases, classes): how many members vote for each class."""
     ones = np.ones(panel.n_members)

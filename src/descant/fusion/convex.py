@@ -8,8 +8,11 @@ from descant.fusion.newton import minimise, simplex_minimum
 from descant.jit import one_blas_thread
 from descant.metrics.definitions import true_class_probability
 from descant.panel import Array, Panel
+from descant.panel.parts import summed
 
 _FLOOR = 1e-6
+#: For each block, every member's probability of the true class, and the case weights.
+Chances = list[tuple[Array, Array]]
 
 
 def weighted_mean(panel: Panel) -> Average:
@@ -26,30 +29,46 @@ def weighted_mean(panel: Panel) -> Average:
 
 def likeliest_mixture(panel: Panel) -> tuple[Array, float]:
     """The weights of the mean with the least log loss, and that loss summed over the cases."""
-    prior, total = panel.prior(), panel.case_weights.sum()
-    parts = [
-        (
-            true_class_probability(b.y, b.filled(prior), panel.n_classes == 2) + _FLOOR,
-            b.case_weights,
-        )
-        for _, b in panel.blocks()
-    ]
+    total, cached = panel.case_weights.sum(), None if panel.is_partitioned else _chances(panel)
 
     # With the total as the price of each unit of weight, the minimum sums to 1 by itself.
     def derivatives(weights: Array, working: Array) -> tuple[float, Array, Array]:
-        loss, gradient = total * (weights.sum() - 1), np.full(len(weights), total)
-        hessian = np.zeros((len(working), len(working)))
-        for chances, counts in parts:
-            mixed = np.maximum((weights.astype(np.float32) @ chances).astype(float), 1e-12)
-            loss -= counts @ np.log(mixed)
-            gradient -= chances @ (counts / mixed).astype(np.float32)
-            scaled = chances[working] * (np.sqrt(counts) / mixed).astype(np.float32)
-            hessian += scaled @ scaled.T
-        return loss, gradient, hessian
+        loss, gradient, hessian = _summed_terms(panel, cached, weights, working)
+        return loss + total * (weights.sum() - 1), gradient + total, hessian
 
-    fit = np.sum([np.log(chances) @ counts.astype(np.float32) for chances, counts in parts], axis=0)
+    fit = _likelihoods(panel, cached)
     start = (fit >= np.sort(fit)[-64:][0]).astype(float)
     with one_blas_thread():
         weights = minimise(derivatives, start / start.sum(), len(start))
     weights /= weights.sum()
     return weights, derivatives(weights, np.arange(0))[0]
+
+
+def _chances(panel: Panel) -> Chances:
+    prior, binary = panel.prior(), panel.n_classes == 2
+    return [
+        (true_class_probability(b.y, b.filled(prior), binary) + _FLOOR, b.case_weights)
+        for _, b in panel.blocks()
+    ]
+
+
+@summed
+def _likelihoods(panel: Panel, cached: Chances | None) -> Array:
+    parts = cached or _chances(panel)
+    return np.sum(
+        [np.log(chances) @ counts.astype(np.float32) for chances, counts in parts], axis=0
+    )
+
+
+@summed
+def _summed_terms(
+    panel: Panel, cached: Chances | None, weights: Array, working: Array
+) -> tuple[float, Array, Array]:
+    loss, gradient, hessian = 0.0, np.zeros(len(weights)), np.zeros((len(working), len(working)))
+    for chances, counts in cached or _chances(panel):
+        mixed = np.maximum((weights.astype(np.float32) @ chances).astype(float), 1e-12)
+        loss -= counts @ np.log(mixed)
+        gradient -= chances @ (counts / mixed).astype(np.float32)
+        scaled = chances[working] * (np.sqrt(counts) / mixed).astype(np.float32)
+        hessian += scaled @ scaled.T
+    return loss, gradient, hessian

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, mod
 
 from descant.catalog import find
 from descant.panel import Array, Panel
+from descant.panel.parts import joined, summed
 from descant.panel.type import compact, every_class
 
 
@@ -57,13 +58,7 @@ class Fusion(BaseModel):
     def apply(self, panel: Panel) -> Array:
         """The fused output: (cases,) for numbers and the second of two classes, else per class."""
         own = panel if panel.members == self.members else panel.select(self.members)
-        parts = []
-        for _, block in own.blocks():
-            output = self._combine(block).astype(float, copy=False)
-            if block.has_gaps:
-                output[~block.present.any(axis=0)] = self.prior
-            parts.append(output)
-        fused = np.concatenate(parts)
+        fused = _fused(own, self)
         return fused.clip(0, 1) if panel.classes else fused
 
     def shares(self, panel: Panel) -> Array:
@@ -71,15 +66,35 @@ class Fusion(BaseModel):
         own = panel.select(self.members)
         if not (self.fills_gaps and own.has_gaps):
             return self.weights
-        total = np.zeros(len(self.members))
-        for _, block in own.blocks():
-            present = block.present
-            passed = self.weights @ ~present / np.maximum(present.sum(axis=0), 1)
-            total += (present * (self.weights[:, None] + passed)) @ block.case_weights
-        return total / own.case_weights.sum()
+        return _passed_on(own, self.weights) / own.case_weights.sum()
+
+    def blank(self, panel: Panel) -> Panel:
+        """The panel, with whatever else this needs to know of a case marked as unknown."""
+        return panel
 
     def _combine(self, block: Panel) -> Array:
         raise NotImplementedError
+
+
+@joined
+def _fused(panel: Panel, fusion: Fusion) -> Array:
+    parts = []
+    for _, block in panel.blocks():
+        output = fusion._combine(block).astype(float, copy=False)
+        if block.has_gaps:
+            output[~block.present.any(axis=0)] = fusion.prior
+        parts.append(output)
+    return np.concatenate(parts)
+
+
+@summed
+def _passed_on(panel: Panel, weights: Array) -> Array:
+    total = np.zeros(len(weights))
+    for _, block in panel.blocks():
+        present = block.present
+        passed = weights @ ~present / np.maximum(present.sum(axis=0), 1)
+        total += (present * (weights[:, None] + passed)) @ block.case_weights
+    return total
 
 
 def accept(name: str, panel: Panel) -> None:

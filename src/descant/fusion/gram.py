@@ -3,23 +3,25 @@
 import numpy as np
 
 from descant.panel import Array, Panel
+from descant.panel.parts import summed
 
 
-def error_gram(panel: Panel, extra: Array | None = None) -> Array:
+@summed
+def error_gram(panel: Panel, centre: float | None = None) -> Array:
     """Σ weight · e_i · e_j over cases and classes, with gaps filled by the mean of those present.
 
-    `extra` holds more rows, a value per case, to treat as further errors.
+    With a `centre`, the truth less that and the constant 1 follow as two further errors.
     """
     prior = panel.prior()
-    size = panel.n_members + (0 if extra is None else len(extra))
+    size = panel.n_members + (0 if centre is None else 2)
     gram = np.zeros((size, size))
-    for rows, block in panel.blocks():
+    for _, block in panel.blocks():
         outputs = block.filled(prior)
         truth = block.y if outputs.ndim == 2 else block.y[:, None] == np.arange(panel.n_classes)
         errors = np.empty((size, *outputs.shape[1:]))
         np.subtract(outputs, truth, out=errors[: panel.n_members], dtype=float)
-        if extra is not None:
-            errors[panel.n_members :] = extra[:, rows]
+        if centre is not None:
+            errors[-2], errors[-1] = block.y - centre, 1
         if block.weights is not None:
             errors *= np.sqrt(block.weights).reshape(-1, *[1] * (outputs.ndim - 2))
         flat = errors.reshape(size, -1)

@@ -1,6 +1,7 @@
 """Fitting softmax(Σ weight · feature + bias), with weights at 0 or more, a block at a time."""
 
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from descant.fusion.newton import minimise
 from descant.jit import kernel, one_blas_thread
 from descant.metrics.definitions import true_class_probability
 from descant.panel import Array, Panel
+from descant.panel.parts import summed
 
 #: From a block to float32 (features, cases, classes), or (features, cases) as log-odds.
 #: Or to integer (features, cases) votes, each standing for a one-hot row; -1 is no vote.
@@ -41,30 +43,41 @@ def fit_multinomial(
         np.full(n_weights, penalty), np.full(n_biases, bias_penalty / (1 + (n_biases == 1)))
     ]
 
-    def computed() -> Iterable[tuple[Array, Array, Array]]:
-        return ((features(block), block.y, block.case_weights) for _, block in panel.blocks())
-
     small = panel.n_members * panel.n_cases * n_biases <= _CACHED_CELLS
-    cached = list(computed()) if small else None
+    cached = list(_blocks(panel, features)) if small and not panel.is_partitioned else None
     lowest = np.inf
 
     def derivatives(point: Array, working: Array) -> tuple[float, Array, Array]:
         nonlocal lowest
-        loss, gradient, hessian = ridge @ point**2, 2 * ridge * point, np.diag(2 * ridge[working])
-        for values, truth, counts in cached or computed():
-            output = softmax(logits(values, point[:n_weights], point[n_weights:]))
-            chance = true_class_probability(truth, output, n_biases == 1)
-            loss -= counts @ np.log(np.maximum(chance, 1e-300))
-            slopes = _binary_slopes if n_biases == 1 else _multiclass_slopes
-            first, second = slopes(values, working[:-n_biases], output, truth, counts)
-            gradient += first
-            hessian += second
+        loss, gradient, hessian = _summed_terms(panel, features, cached, point, working, n_biases)
+        loss, gradient = loss + ridge @ point**2, gradient + 2 * ridge * point
+        hessian += np.diag(2 * ridge[working])
         lowest = min(lowest, loss)
         return loss, gradient, hessian
 
     with one_blas_thread():
         point = minimise(derivatives, point, n_weights)
     return point[:n_weights], point[n_weights:], lowest
+
+
+def _blocks(panel: Panel, features: Features) -> Iterable[tuple[Array, Array, Array]]:
+    return ((features(block), block.y, block.case_weights) for _, block in panel.blocks())
+
+
+@summed
+def _summed_terms(
+    panel: Panel, features: Features, cached: Any, point: Array, working: Array, n_biases: int
+) -> tuple[float, Array, Array]:
+    loss, gradient, hessian = 0.0, np.zeros(len(point)), np.zeros((len(working), len(working)))
+    slopes = _binary_slopes if n_biases == 1 else _multiclass_slopes
+    for values, truth, counts in cached or _blocks(panel, features):
+        output = softmax(logits(values, point[:-n_biases], point[-n_biases:]))
+        chance = true_class_probability(truth, output, n_biases == 1)
+        loss -= counts @ np.log(np.maximum(chance, 1e-300))
+        first, second = slopes(values, working[:-n_biases], output, truth, counts)
+        gradient += first
+        hessian += second
+    return loss, gradient, hessian
 
 
 def _binary_slopes(

@@ -41,9 +41,7 @@ class _Sums:
 
     @staticmethod
     def of(panel: Panel, centre: float) -> "_Sums":
-        return _Sums(
-            error_gram(panel, np.stack([panel.y - centre, np.ones(panel.n_cases)])), centre
-        )
+        return _Sums(error_gram(panel, centre), centre)
 
     def select(self, members: Array) -> "_Sums":
         rows = np.r_[members, -2, -1]

@@ -44,6 +44,18 @@ class Metric:
         """Times a score, this gives a loss."""
         return -1 if self.greater_is_better else 1
 
+    @property
+    def is_sum(self) -> bool:
+        """Whether a loss follows from a sum over the cases, with nothing fitted on the way."""
+        return self.per_case is not None and not self.needs_threshold
+
+    def as_sums(self, losses: Array, mass: float) -> Array:
+        """Losses on some cases, in the form in which those on other cases can be added."""
+        return mass * (np.square(losses) if self.finish is np.sqrt else losses)
+
+    def of_sums(self, sums: Array, mass: float) -> Array:
+        return self.finish(sums / mass)
+
     def score(self, truth: Array, predictions: Array, weights: Array | None = None) -> float:
         """The score of outputs, or of decisions; NaN where the truth leaves it undefined.
 

@@ -7,6 +7,7 @@ import numpy as np
 from descant.metrics.decisions import fit_decision
 from descant.metrics.definitions import Metric
 from descant.panel import ABSENT, Array, Panel
+from descant.panel.parts import joined, summed
 
 
 @dataclass(frozen=True)
@@ -20,16 +21,27 @@ class Solo:
     def of(panel: Panel, prior: Array) -> "Solo":
         if not panel.has_gaps:
             return Solo(panel, None)
-        means = [block.filled(prior).mean(axis=0, dtype=float) for _, block in panel.blocks()]
-        return Solo(panel, np.concatenate(means))
+        return Solo(panel, _means(panel, prior))
 
     def output(self, member: int) -> Array:
         output = self.panel.select([member]).outputs()[0]
         return output if self._others is None else np.where(np.isnan(output), self._others, output)
 
 
+@joined
+def _means(panel: Panel, prior: Array) -> Array:
+    return np.concatenate([b.filled(prior).mean(axis=0, dtype=float) for _, b in panel.blocks()])
+
+
+@summed
+def _summed_losses(panel: Panel, metric: Metric) -> Array:
+    return metric.as_sums(member_losses(panel, metric), panel.case_weights.sum())
+
+
 def member_losses(panel: Panel, metric: Metric) -> Array:
     """Every member's loss on all the cases, at its own best threshold if the metric needs one."""
+    if panel.is_partitioned and metric.is_sum:
+        return metric.of_sums(_summed_losses(panel, metric), panel.case_weights.sum())
     solo, truth, weights = Solo.of(panel, panel.prior()), panel.y, panel.weights
     losses = np.empty(panel.n_members)
     voting = panel.kind == "labels" and metric.reads == "decisions" and not metric.needs_threshold

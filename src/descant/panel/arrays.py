@@ -66,6 +66,7 @@ def from_members(
     folds: Any = None,
     weights: Any = None,
     label_times: Any = None,
+    features: Any = None,
 ) -> Panel:
     """Encode members that are all meant as members, with the arrays that describe the cases."""
     truth = None if y is None else as_series(y, "y")
@@ -85,4 +86,5 @@ def from_members(
         task = task or "classification"
     schema = schema and schema.select([member.name for member in members])
     schema = schema or infer_schema(members, truth, notes, task=task, positive=positive)
-    return encode(schema, members, n_cases, truth, per_case, notes)
+    panel = encode(schema, members, n_cases, truth, per_case, notes)
+    return panel if features is None else panel.with_features(features)

@@ -129,6 +129,15 @@ def encode(
             )
         store[i] = values
         gaps[i] = not answered(store[i : i + 1]).all()
+    return Panel(
+        schema, store, gaps, notes=tuple(notes), **case_arrays(schema, n_cases, truth, per_case)
+    )
+
+
+def case_arrays(
+    schema: Schema, n_cases: int, truth: pl.Series | None, per_case: Mapping[str, pl.Series]
+) -> dict[str, Any]:
+    """The truth and the other values per case, by their fields in the Panel."""
     arrays = per_case_arrays(per_case, n_cases)
     if truth is not None:
         if len(truth) != n_cases:
@@ -139,9 +148,9 @@ def encode(
         if schema.kind == "numbers":
             arrays["truth"] = as_numbers(truth, "the truth").astype(np.float64)
         else:
-            arrays["truth"] = index.encode(truth, truth.drop_nulls().unique().to_list())
-    fields: dict[str, Any] = {**arrays, "notes": tuple(notes)}
-    return Panel(schema, store, gaps, **fields)
+            labels = truth.drop_nulls().unique().to_list()
+            arrays["truth"] = ClassIndex(schema.classes).encode(truth, labels)
+    return arrays
 
 
 def allocate(shape: tuple[int, ...], dtype: Any) -> Array:
@@ -271,7 +280,9 @@ def conform(panel: Panel, schema: Schema, allow_missing: bool = False) -> Panel:
         else absent_member(name, panel.n_cases)
         for name in schema.members
     ]
-    return replace(encode(schema, members, panel.n_cases, None, {}, []), ids=panel.ids)
+    return replace(
+        encode(schema, members, panel.n_cases, None, {}, []), ids=panel.ids, features=panel.features
+    )
 
 
 def _decoded(single: Panel, schema: Schema) -> RawMember:

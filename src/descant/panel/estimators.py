@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier
+from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GroupKFold, TimeSeriesSplit, check_cv
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing as rows_of  # In scikit-learn's API reference.
-from sklearn.utils.validation import has_fit_parameter
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from descant.errors import DescantError
 from descant.panel.arrays import from_members, raw_member
@@ -17,7 +18,7 @@ from descant.panel.columns import RawMember, as_series
 from descant.panel.per_case import as_times
 from descant.panel.type import Array, Panel
 
-_PER_CASE = ("ids", "groups", "times", "weights")
+_PER_CASE = ("ids", "groups", "times", "weights", "features")
 
 
 def from_estimators(models: Any, X: Any, y: Any = None, *, cv: Any = None, **options: Any) -> Panel:
@@ -47,6 +48,19 @@ def from_estimators(models: Any, X: Any, y: Any = None, *, cv: Any = None, **opt
                 options["times"] = fold[held]  # A splitter that trains on the past only.
     options.setdefault("task", "classification" if classify else "regression")
     return from_members(members, n_cases, y, **options)
+
+
+def is_fitted(model: Any) -> bool:
+    """Anything that is no scikit-learn estimator is taken to be ready to predict."""
+    if isinstance(model, type) or not (
+        hasattr(model, "__sklearn_tags__") and hasattr(model, "fit")
+    ):
+        return True
+    try:
+        check_is_fitted(model)
+    except NotFittedError:
+        return False
+    return True
 
 
 def _is_classifier(model: Any) -> bool:

@@ -62,6 +62,15 @@ def table_of(X: Any) -> Table:
     return Table.of_array(np.asarray(X), "X")
 
 
+def frame_of(X: Any, n_cases: int) -> pl.DataFrame:
+    if not (hasattr(X, "columns") or isinstance(X, Table) or np.asarray(X).ndim == 2):
+        raise DescantError("features must be a table, or a dense array with a row per case")
+    table = table_of(X)
+    if table.height != n_cases:
+        raise DescantError(f"the features have {table.height:,} rows for {n_cases:,} cases")
+    return pl.DataFrame([table[name] for name in table.names])
+
+
 def _without_gaps(column: pl.Series, more: Sequence[str] = ()) -> pl.Series:
     if column.dtype != pl.String:
         return column

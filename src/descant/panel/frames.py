@@ -26,7 +26,7 @@ from descant.panel.screening import Screen, add_shared_labels
 from descant.panel.sheets import Sheet, aligned, case_ids, id_name_of, without
 from descant.panel.table import Table, folded, no_such_column
 from descant.panel.task import choose_task, known_classes, truth_labels
-from descant.panel.type import Panel
+from descant.panel.type import Panel, Schema
 
 
 def from_frame(frame: Any, target: str | None = None, **options: Any) -> Panel:
@@ -35,6 +35,13 @@ def from_frame(frame: Any, target: str | None = None, **options: Any) -> Panel:
 
 
 def from_tables(tables: Sequence[Table], truth_table: Table | None, options: Options) -> Panel:
+    schema, members, truth, per_case, notes = describe(tables, truth_table, options)
+    return encode(schema, members, len(members[0].load()), truth, per_case, notes)
+
+
+def describe(
+    tables: Sequence[Table], truth_table: Table | None, options: Options
+) -> tuple[Schema, list[RawMember], pl.Series | None, dict[str, pl.Series], list[str]]:
     """Find the members, the truth and the other roles among the tables' columns."""
     notes: list[str] = []
     every = [*tables, truth_table] if truth_table else list(tables)
@@ -68,7 +75,7 @@ def from_tables(tables: Sequence[Table], truth_table: Table | None, options: Opt
     task = "regression" if index is None else "classification"
     schema = infer_schema(members, truth, notes, task=task, positive=options.positive, index=index)
     schema = replace(schema, columns=columns, id_name=id_name_of(ids), target_name=options.target)
-    return encode(schema, members, sheets[0].table.height, truth, per_case, notes)
+    return schema, members, truth, per_case, notes
 
 
 def _only_column(table: Table) -> str:

@@ -69,6 +69,13 @@ def join(
     return joined
 
 
+def rows_for(ids: pl.Series, source: str, table: Table, name: str) -> Table:
+    """The rows of a table that have these ids in the named column. It may have others too."""
+    wanted, keys = _comparable([ids, _unique_ids(table, name)])
+    _check_covers(table, keys, Table(source, "", len(ids), {}), wanted)
+    return table.take(wanted.replace_strict(keys, pl.int_range(len(keys), eager=True)).to_numpy())
+
+
 def _unique_ids(table: Table, name: str) -> pl.Series:
     ids = table[name]
     if ids.null_count():

@@ -1,20 +1,23 @@
 """A raw table, split into its features, its truth and the columns that describe its cases."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 
 import numpy as np
 import polars as pl
 
 from descant.errors import DescantError, listing
-from descant.panel.columns import MISSING_WORDS, as_numbers
+from descant.panel.columns import MISSING_WORDS, as_numbers, as_series
+from descant.panel.joining import id_columns, rows_for
 from descant.panel.labels import loose_key, too_many_classes
 from descant.panel.per_case import looks_like_dates, per_case_arrays
 from descant.panel.roles import FEWEST_GROUPS, Options, counts_rows, role_by_name
 from descant.panel.sheets import without
-from descant.panel.table import Table, no_such_column
+from descant.panel.table import Table, folded, no_such_column
 from descant.panel.task import mostly_numbers
-from descant.panel.type import MAX_CLASSES, Array
+from descant.panel.type import MAX_CLASSES, Array, Panel
 
 #: A whole-number truth with more distinct values than this is taken for regression.
 MOST_WHOLE_CLASSES = 20
@@ -38,6 +41,18 @@ def filled(table: Table) -> Table:
     if not table.height:
         raise DescantError(f"{table.source} has no rows of data")
     return table
+
+
+def cases_in(table: Table) -> Table:
+    """The rows to predict. Where no id marks them, an empty row may be a case, and keeps its place."""
+    rows = filled(table)
+    if rows.height == table.height or id_columns([rows], None)[0] is not None:
+        return rows
+    note = (
+        f"{table.source}: {table.height - rows.height:,} empty row(s) are predicted as cases of which "
+        "nothing is known, so that the output lines up. Remove them if they are not cases."
+    )
+    return replace(table, notes=(*table.notes, note))
 
 
 def identifiers(table: Table) -> tuple[list[str], list[str]]:
@@ -68,6 +83,33 @@ def features_only(table: Table, notes: list[str], grouped: bool) -> tuple[Table,
         notes.append(f"Column {shared[0]!r} groups the rows: whole groups are held out.")
         groups = table[shared[0]].rank("dense").fill_null(0).to_numpy().astype(np.int64)
     return table.only(name for name in table.names if name not in own + shared), groups
+
+
+def with_feature_table(panel: Panel, table: Table, others: Sequence[str] | None) -> Panel:
+    """A panel with the features in a table, less the `others`, the truth, members and identifiers.
+
+    With None, every column stays: a fitted combiner picks its own.
+    """
+    table, notes = filled(table), list(table.notes)
+    own = id_columns([table], panel.schema.id_name)[0]
+    if panel.ids is not None and own is not None:
+        table = rows_for(as_series(panel.ids, "ids"), "the predictions", table, own)
+    elif panel.ids is not None:
+        raise DescantError(
+            f"{table.source} has no id column, but the predictions have {panel.schema.id_name!r}. Add it"
+        )
+    elif table.height == panel.n_cases:
+        notes.append(f"{table.source} is joined to the predictions by position.")
+    if others is not None and table.height == panel.n_cases:
+        patterns = [*others, *panel.members, *(f"{member}:*" for member in panel.members)]
+        taken = {own, table.find(panel.schema.target_name), *map(table.find, patterns)}
+        taken |= {n for n in table.names for p in patterns if fnmatchcase(folded(n), folded(p))}
+        if panel.truth is not None:
+            truth = panel.decode(panel.truth) if panel.classes else panel.truth
+            taken |= set(_copies(table, as_series(truth, "the truth")))
+        table = features_only(table.only(n for n in table.names if n not in taken), notes, True)[0]
+        notes.append(f"Neighbours are found by {listing(table.names)}.")
+    return replace(panel.with_features(table), notes=(*panel.notes, *notes))
 
 
 def raw_table(table: Table, options: Options) -> RawTable:

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
+from uuid import uuid4
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from descant.errors import DescantError, listing
+from descant.panel.parts import summed
 
 Array = NDArray[Any]
 Kind = Literal["probabilities", "labels", "numbers"]
@@ -81,14 +83,21 @@ class Panel:
     weights: Array | None = None
     #: When each case's truth became known; NaT or NaN if it never did.
     label_times: Array | None = None
+    #: What is known of each case, as a Polars frame. Dynamic selection finds neighbours by it.
+    features: Any = None
+    #: The same for a panel and all its views.
+    origin: int = field(default_factory=lambda: uuid4().int)
     #: The choices made while reading, in words.
     notes: tuple[str, ...] = ()
     _member_index: Array | None = None
     _case_index: Array | None = None
+    #: In one partition, the prior of the whole panel.
+    _prior: Array | None = None
+    is_partitioned: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         for name in ("_store", *_PER_CASE):
-            if (array := getattr(self, name)) is not None:
+            if isinstance(array := getattr(self, name), np.ndarray):
                 array.flags.writeable = False
 
     @staticmethod
@@ -99,7 +108,7 @@ class Panel:
 
         Options: `members` (names), `classes` (of the last axis; by default the sorted labels of
         `y`), `task`, `positive`, and one value per case for `ids`, `groups`, `times`, `folds`,
-        `weights` and `label_times`. NaN or None marks an absent member.
+        `weights` and `label_times`, and a row per case for `features`. NaN or None marks an absent member.
         """
         from descant.panel.arrays import from_arrays
 
@@ -149,6 +158,11 @@ class Panel:
         return self._store.shape[1] if self._case_index is None else len(self._case_index)
 
     @property
+    def positions(self) -> Array:
+        """Each case's place in the panel that this one is a view of."""
+        return np.arange(self.n_cases) if self._case_index is None else self._case_index
+
+    @property
     def n_classes(self) -> int:
         return len(self.classes)
 
@@ -175,13 +189,14 @@ class Panel:
     @cached_property
     def has_gaps(self) -> bool:
         """Whether any member is absent on any case."""
-        return bool(self._member_gaps.any()) and not all(b.present.all() for _, b in self.blocks())
+        return bool(self._member_gaps.any()) and bool(_gappy_parts(self))
 
     @property
     def present(self) -> Array:
         """(members, cases): true where the member answered."""
         return answered(self.values)
 
+    @summed
     def answers(self) -> Array:
         """For each member, the summed weight of the cases that it answered."""
         return np.sum([block.present @ block.case_weights for _, block in self.blocks()], axis=0)
@@ -208,10 +223,12 @@ class Panel:
 
     def prior(self) -> Array:
         """The output that uses no member: the smoothed class shares, or the truth's mean."""
+        if self._prior is not None:
+            return self._prior
+        if self.kind == "numbers" and self.truth is None:
+            return np.array([np.divide(*_sum_and_count(self))])
         if self.kind == "numbers":
-            known = self.truth is not None
-            mean = np.average(self.y, weights=self.weights) if known else np.nanmean(self.values)
-            return np.array([mean])
+            return np.array([np.average(self.y, weights=self.weights)])
         counts = np.full(self.n_classes, 0.5)
         if self.truth is not None:
             counts += np.bincount(self.y, self.weights, self.n_classes)
@@ -286,15 +303,32 @@ class Panel:
         per_case = {
             name: array[rows] for name in _PER_CASE if (array := getattr(self, name)) is not None
         }
+        if self.features is not None:
+            per_case["features"] = self.features[
+                rows if isinstance(rows, slice) else np.arange(self.n_cases)[rows]
+            ]
         return replace(self, _case_index=index, **per_case)
 
+    def with_features(self, features: Any) -> Panel:
+        """The panel, knowing each case's features: an array or a table, with a row per case."""
+        from descant.panel.features import frame_of
+
+        return replace(self, features=frame_of(features, self.n_cases))
+
     def sample(self, most: int) -> Panel:
-        """The panel, or a fixed random choice of its cases if it has more than `most`."""
+        """The panel, or a fixed random choice of its cases if it has more than `most`; in memory."""
         if self.n_cases <= most:
-            return self
-        return self.take(
-            np.sort(np.random.default_rng(0).choice(self.n_cases, most, replace=False))
-        )
+            return self.fetched()
+        chosen = np.random.default_rng(0).choice(self.n_cases, most, replace=False)
+        return self.take(np.sort(chosen)).fetched()
+
+    @property
+    def fits_in_memory(self) -> bool:
+        return True
+
+    def fetched(self) -> Panel:
+        """The panel in this process's memory, where all but a partitioned one are already."""
+        return self
 
     def labelled(self) -> Panel:
         """The panel of the cases whose truth is known."""
@@ -314,6 +348,16 @@ class Panel:
         for start in range(0, self.n_cases, size):
             rows = slice(start, min(start + size, self.n_cases))
             yield rows, self.take(rows)
+
+
+@summed
+def _gappy_parts(panel: Panel) -> int:
+    return int(not all(block.present.all() for _, block in panel.blocks()))
+
+
+@summed
+def _sum_and_count(panel: Panel) -> tuple[float, int]:
+    return np.nansum(panel.values), panel.present.sum()
 
 
 def _as_slice(index: Array | None) -> Array | slice:

@@ -56,6 +56,9 @@ class Pool(Estimator):
         options.setdefault("task", self._task())
         return from_members(members, len(outputs[0]), y, classes=classes, **options)
 
+    def _require_libraries(self) -> None:
+        """Say now what to install, if fitting will need an extra."""
+
     def _rng(self) -> Rng:
         return np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
 

@@ -51,6 +51,8 @@ class Data(Inputs):
     #: Each row's group, as a number.
     groups: Array | None = None
     times: Array | None = None
+    #: If rows of weight 0 were dropped, all the rows: a user's splitter counts those too.
+    given: "Data | None" = None
 
     @property
     def y(self) -> Array:
@@ -89,7 +91,9 @@ class Data(Inputs):
 
     def take(self, rows: Array) -> "Data":
         fields = ("X", "truth", "weights", "groups", "times")
-        return replace(self, **{name: rows_of(getattr(self, name), rows) for name in fields})
+        return replace(
+            self, given=None, **{name: rows_of(getattr(self, name), rows) for name in fields}
+        )
 
     def spread(self, values: Array) -> tuple[Array, Array]:
         """The weighted mean and standard deviation of each column, leaving out its gaps."""
@@ -111,6 +115,11 @@ class Data(Inputs):
             raise DescantError("holding rows out needs two or more, but n_samples=1")
         if isinstance(cv, int | np.integer):
             return make_splits(self._cases(), int(cv), seed).pairs
+        if self.given is not None:
+            kept = self.given.shares > 0
+            place = np.cumsum(kept) - 1
+            pairs = (map(np.asarray, pair) for pair in self.given.splits(cv, seed))
+            return [(place[train[kept[train]]], place[held[kept[held]]]) for train, held in pairs]
         splitter = check_cv(cv, self.y, classifier=self.classes is not None)
         return list(splitter.split(self.X, self.y, self.groups))
 
@@ -160,7 +169,8 @@ def described_rows(
     )
     if data.weights is None or data.weights.all():
         return data, None
-    return data.take(kept := np.flatnonzero(data.weights)), kept
+    kept = np.flatnonzero(data.weights)
+    return replace(data.take(kept), given=data), kept
 
 
 def _case_weights(sample_weight: Any, n_rows: int) -> Array | None:

@@ -8,9 +8,13 @@ from descant.metrics import METRICS, Metric
 from descant.metrics.definitions import SMALLEST_PROBABILITY, true_class_probability
 from descant.metrics.ranking import auc_of_rows
 from descant.panel import Array, Panel
+from descant.panel.parts import summed
 from descant.pruning import kernels
 from descant.pruning.ensemble import RunningMean
 from descant.pruning.voting import RunningVote
+
+#: Of a partitioned panel, so many cases score the candidates under a metric that is no sum.
+SAMPLED_CASES = 200_000
 
 
 class _Squared(RunningMean):
@@ -118,9 +122,34 @@ class _Accuracy(_Summed):
         return -hits / len(truth)
 
 
+class _Partitioned(RunningMean):
+    """Each partition builds the ensemble anew, so a step costs one pass over the panel."""
+
+    def _absorb(self, member: int, sign: int) -> None:
+        pass
+
+    def losses(self, candidates: Array, sign: int = 1) -> Array:
+        sums = _summed_losses(self.panel, self.metric, self.counts, candidates, sign)
+        return self.metric.of_sums(sums, self.panel.case_weights.sum())
+
+
+@summed
+def _summed_losses(
+    panel: Panel, metric: Metric, counts: Array, candidates: Array, sign: int
+) -> Array:
+    ensemble = running_mean(panel, METRICS.get(metric.name, metric))
+    for member in np.flatnonzero(counts):
+        ensemble.update(member, int(counts[member]))
+    return metric.as_sums(ensemble.losses(candidates, sign), panel.case_weights.sum())
+
+
 def running_mean(panel: Panel, metric: Metric) -> RunningMean:
     """An empty ensemble, with the fastest way to score it."""
     name = metric.name if METRICS.get(metric.name) is metric else ""
+    if panel.is_partitioned and not (name in ("rmse", "brier") and not panel.has_gaps):
+        if metric.is_sum:
+            return _Partitioned(panel, metric)
+        panel = panel.sample(SAMPLED_CASES)
     if name == "accuracy" and panel.kind == "labels":
         return RunningVote(panel)
     faster: dict[str, type[RunningMean]] = {}

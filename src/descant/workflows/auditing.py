@@ -7,7 +7,7 @@ import numpy as np
 
 from descant import diversity
 from descant.diversity import pair_measures
-from descant.diversity.bits import right_bits, totals, unpack
+from descant.diversity.bits import right_bits, totals
 from descant.diversity.decompositions import Ambiguity, GoodAndBad
 from descant.diversity.levels import Levels
 from descant.diversity.pool_measures import member_ambiguity
@@ -19,6 +19,7 @@ from descant.fusion.weighting import optimal_weights
 from descant.metrics import Metric, MetricLike, resolve
 from descant.metrics.members import member_losses
 from descant.panel import Array, Panel
+from descant.panel.parts import joined, summed
 from descant.pruning.running import running_mean
 from descant.workflows import Progress
 from descant.workflows.hygiene import usable_cases
@@ -145,6 +146,9 @@ def _with_scores(result: Audit, panel: Panel, metric: Metric) -> Audit:
         name: replace(member, score=float(metric.sign * alone[i]), loss_without=float(without[i]))
         for i, (name, member) in enumerate(result.members.items())
     }
+    if everyone.panel.n_cases < panel.n_cases:
+        note = f"The pool's {metric.name} is taken on {everyone.panel.n_cases:,} sampled cases."
+        result = replace(result, notes=(*result.notes, note))
     return replace(result, members=members, metric=metric, ensemble_score=metric.sign * together)
 
 
@@ -186,15 +190,12 @@ def _with_votes(result: Audit, tallies: Tallies, answers: Array) -> Audit:
         "breiman_bound": bound.bound,
         "oracle_accuracy": diversity.oracle_accuracy(panel),
     }
-    right = right_bits(panel)
-    errors = 1 - totals(right, panel.weights) / np.where(answers > 0, answers, np.nan)
-    lone = np.zeros(panel.n_cases, dtype=bool)
-    lone[tallies.cases] = tallies.right == 1
+    errors = 1 - _hits(panel) / np.where(answers > 0, answers, np.nan)
+    lone = tallies.cases[tallies.right == 1]
+    hero = _first_right(panel.take(lone)) if len(lone) else lone
     ids = np.arange(panel.n_cases) if panel.ids is None else panel.ids
     members = {
-        name: replace(
-            member, error=float(errors[i]), only_right=ids[unpack(right[i], panel.n_cases) & lone]
-        )
+        name: replace(member, error=float(errors[i]), only_right=ids[lone[hero == i]])
         for i, (name, member) in enumerate(result.members.items())
     }
     return replace(
@@ -204,6 +205,16 @@ def _with_votes(result: Audit, tallies: Tallies, answers: Array) -> Audit:
         good_and_bad=vote,
         levels=diversity.sharkey_levels(panel),
     )
+
+
+@summed
+def _hits(panel: Panel) -> Array:
+    return totals(right_bits(panel), panel.weights)
+
+
+@joined
+def _first_right(panel: Panel) -> Array:
+    return np.concatenate([(b.labels() == b.y).argmax(axis=0) for _, b in panel.blocks()])
 
 
 def _with_repeats(result: Audit, panels: list[Panel]) -> Audit:

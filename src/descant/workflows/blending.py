@@ -81,23 +81,28 @@ class Blend:
     def baselines(self) -> dict[str, float]:
         return self.estimate.baselines if self.estimate else {}
 
-    def predict(self, new: Any, allow_missing: bool = False) -> Array:
-        """A label or number per case, from a Panel, a table, or a mapping from member to values."""
-        panel = self.conform(new, allow_missing)
+    def predict(self, new: Any, allow_missing: bool = False, features: Any = None) -> Array:
+        """A label or number per case, from a Panel, a table, or a mapping from member to values.
+
+        Dynamic selection needs the cases' `features` too, unless a Panel holds them.
+        """
+        panel = self.conform(new, allow_missing, features)
         return self.answers(panel, self.fusion.apply(panel))
 
-    def predict_proba(self, new: Any, allow_missing: bool = False) -> Array:
+    def predict_proba(self, new: Any, allow_missing: bool = False, features: Any = None) -> Array:
         """(cases, classes) probabilities, from the same inputs as `predict`."""
         if not self.classes:
             raise DescantError("a regression blend has no probabilities: use predict")
-        return per_class(self.fusion.apply(self.conform(new, allow_missing)))
+        return per_class(self.fusion.apply(self.conform(new, allow_missing, features)))
 
     def answers(self, panel: Panel, output: Array) -> Array:
         """The decision rule applied to a fused output."""
         return panel.decode(self.decision(output)) if self.classes else output
 
-    def conform(self, new: Any, allow_missing: bool = False) -> Panel:
+    def conform(self, new: Any, allow_missing: bool = False, features: Any = None) -> Panel:
         """New predictions as a panel of the kept members."""
+        if features is not None:
+            return self.conform(new, allow_missing).with_features(features)
         if isinstance(new, dict):
             new = Panel.from_arrays(
                 {n: v for n, v in new.items() if n in self.members} or new, schema=self.schema

@@ -1,13 +1,13 @@
 """Cases and members that are set aside, or queried, before any fitting."""
 
-import zlib
-from collections import defaultdict
+import hashlib
 
 import numpy as np
 
 from descant.errors import DescantError
 from descant.metrics import METRICS
-from descant.panel import Panel
+from descant.panel import Array, Panel
+from descant.panel.parts import summed
 
 _SAMPLE = 5_000
 
@@ -24,23 +24,28 @@ def usable_cases(panel: Panel, notes: list[str]) -> Panel:
 
 def redundant(panel: Panel) -> dict[str, str]:
     """The members that repeat an earlier one exactly, or never answer, each with the reason."""
-    reasons, seen = {}, defaultdict[int, list[str]](list)
-    for member, name in enumerate(panel.members):
-        single = panel.select([member])
-        alike = seen[zlib.crc32(single.values.data)]
-        twin = next(
-            (n for n in alike if panel.select([n]).values.tobytes() == single.values.tobytes()),
-            None,
-        )
-        if not single.present.any():
+    reasons, seen = {}, dict[int, str]()
+    for name, digest, answers in zip(panel.members, *_digests(panel), strict=True):
+        if not answers:
             reasons[name] = "never answers"
-        elif twin is not None:
-            reasons[name] = f"duplicate of {twin}"
-        else:
-            alike.append(name)
+        elif seen.setdefault(digest, name) != name:
+            reasons[name] = f"duplicate of {seen[digest]}"
     if len(reasons) == panel.n_members:
         raise DescantError("no member answered any case that has the truth")
     return reasons
+
+
+@summed
+def _digests(panel: Panel) -> tuple[Array, Array]:
+    """For each member, a whole number that only its copies share, and whether it ever answers."""
+    digests, answers = np.empty(panel.n_members, object), np.empty(panel.n_members, int)
+    for member in range(panel.n_members):
+        single = panel.select([member])
+        digest = hashlib.sha256(panel.y[:1000].tobytes())  # This tells the partitions apart.
+        digest.update(single.values.data)
+        digests[member] = int.from_bytes(digest.digest())
+        answers[member] = single.present.any()
+    return digests, answers
 
 
 def inverted(panel: Panel) -> dict[str, float]:
@@ -48,7 +53,9 @@ def inverted(panel: Panel) -> dict[str, float]:
     if panel.kind != "probabilities" or panel.n_classes != 2:
         return {}
     rows = [np.flatnonzero(panel.y == k) for k in (0, 1)]
-    sample = panel.take(np.concatenate([part[:: len(part) // _SAMPLE + 1] for part in rows]))
+    sample = panel.take(
+        np.concatenate([part[:: len(part) // _SAMPLE + 1] for part in rows])
+    ).fetched()
     areas = {}
     for member, name in enumerate(panel.members):
         scores = sample.select([member]).values[0]

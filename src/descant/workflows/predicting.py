@@ -1,18 +1,20 @@
 """Applying whatever was saved to files."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from descant.errors import DescantError
 from descant.files.panels import read_like
 from descant.files.tables import read_table
 from descant.fusion.fitted import per_class
-from descant.panel import Array, Panel
+from descant.panel import Array, Panel, Schema
 from descant.panel.joining import id_columns
-from descant.panel.raw import filled
+from descant.panel.parts import summed
+from descant.panel.raw import cases_in, with_feature_table
 from descant.panel.sheets import id_name_of
 from descant.panel.table import Table, no_such_column
 from descant.workflows import storage
@@ -25,23 +27,67 @@ def stored_files(folder: Path) -> list[Path]:
 
 
 def predict_files(
-    folder: Path, paths: list[Path], id: str | None, allow_missing: bool, trust: Iterable[str]
+    folder: Path,
+    paths: list[Path],
+    features: Path | None,
+    id: str | None,
+    allow_missing: bool,
+    trust: Iterable[str],
 ) -> tuple[pl.DataFrame, list[str]]:
     """The prediction file, and what the user should know of it."""
-    if not (folder / storage.MODEL_FILE).exists():
+    if (folder / storage.MODEL_FILE).exists():
+        predict = _model(folder, id, trust)
+    elif (folder / storage.ESTIMATOR_FILE).exists():
+        predict = _estimator(folder, id, trust)
+    else:
         blend = storage.load_blend(folder)
-        return prediction_table(blend, read_like(paths, blend.schema, allow_missing, id))
+        panel = read_like(paths, blend.schema, allow_missing, id)
+        if features is not None:
+            panel = with_feature_table(panel, read_table(features), None)
+        return prediction_table(blend, panel)
+    tables = [cases_in(read_table(path)) for path in paths]
+    notes = [note for table in tables for note in table.notes]
+    return pl.concat(map(predict, tables), how="diagonal_relaxed"), notes
+
+
+def _model(folder: Path, id: str | None, trust: Iterable[str]) -> Callable[[Table], pl.DataFrame]:
     from descant.workflows.fitting.storage import load_model
 
-    model, parts, notes = load_model(folder, trust), [], list[str]()
-    for table in (filled(read_table(path)) for path in paths):
-        panel = with_ids(model.panel(table), table, id, model.layout.id_name)
-        parts.append(prediction_table(model.blend, panel)[0])
-        notes += table.notes
-    return pl.concat(parts, how="diagonal_relaxed"), notes
+    model = load_model(folder, trust)
+
+    def predict(table: Table) -> pl.DataFrame:
+        panel = _with_ids(model.panel(table), table, id, model.layout.id_name)
+        return prediction_table(model.blend, panel)[0]
+
+    return predict
 
 
-def with_ids(panel: Panel, table: Table, id: str | None, usual: str | None = None) -> Panel:
+def _estimator(
+    folder: Path, id: str | None, trust: Iterable[str]
+) -> Callable[[Table], pl.DataFrame]:
+    from descant.files.models import naming_version_changes
+    from descant.workflows.estimator_files import input_columns, inputs_for, load_estimator
+
+    model, saved = load_estimator(folder, trust)
+    classes = tuple(np.asarray(getattr(model, "classes_", ())).tolist())
+
+    def predict(table: Table) -> pl.DataFrame:
+        X = inputs_for(model, table, saved.columns or input_columns(model, table, [id]))
+        with naming_version_changes(saved.libraries):
+            try:
+                answers = model.predict(X)
+                output = model.predict_proba(X) if classes else answers
+            except ValueError as error:
+                raise DescantError(f"the model cannot read {table.source}: {error}") from None
+        rows = Panel(
+            Schema("labels", ("",), classes), np.empty((1, table.height)), np.zeros(1, bool)
+        )
+        return table_of(_with_ids(rows, table, id), answers, output)
+
+    return predict
+
+
+def _with_ids(panel: Panel, table: Table, id: str | None, usual: str | None = None) -> Panel:
     """The panel of a table's rows, with that table's id column if it has one."""
     if id is not None and table.find(id) is None:
         raise no_such_column(id, "--id", [table])
@@ -54,10 +100,15 @@ def with_ids(panel: Panel, table: Table, id: str | None, usual: str | None = Non
 
 def prediction_table(blend: Blend, panel: Panel) -> tuple[pl.DataFrame, list[str]]:
     output, notes = blend.fusion.apply(panel), list(panel.notes)
-    if silent := sum(int((~block.present.any(axis=0)).sum()) for _, block in panel.blocks()):
+    if silent := _unanswered(panel):
         usual = "class shares" if blend.classes else "mean"
         notes.append(f"No kept member answered {silent:,} cases; they get the training {usual}.")
     return table_of(panel, blend.answers(panel, output), output), notes
+
+
+@summed
+def _unanswered(panel: Panel) -> int:
+    return sum(int((~block.present.any(axis=0)).sum()) for _, block in panel.blocks())
 
 
 def table_of(panel: Panel, answers: Array, output: Array) -> pl.DataFrame:

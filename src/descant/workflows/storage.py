@@ -15,8 +15,8 @@ from descant.panel.encoding import placeholder
 from descant.workflows.blending import Blend
 from descant.workflows.estimate import Estimate
 
-BLEND_FILE, MODEL_FILE, FOREST_FILE = "blend.json", "model.json", "forest.json"
-_KINDS = {BLEND_FILE: "a blend", MODEL_FILE: "a fitted model", FOREST_FILE: "a shrunk forest"}
+BLEND_FILE, MODEL_FILE, ESTIMATOR_FILE = "blend.json", "model.json", "estimator.json"
+_KINDS = {BLEND_FILE: "a blend", MODEL_FILE: "a fitted model", ESTIMATOR_FILE: "a forest or pool"}
 _FORMAT, _VERSION = "descant-blend", 1
 
 
@@ -69,7 +69,7 @@ class SavedBlend(BaseModel):
         if fusion.members != self.inputs.members or set(fusion.members) != set(self.members):
             raise ValueError("its lists of members differ")
         try:
-            self.decision(fusion.apply(placeholder(self.inputs)))
+            self.decision(fusion.apply(fusion.blank(placeholder(self.inputs))))
         except (IndexError, TypeError, KeyError) as error:
             raise ValueError(f"its parts do not match ({error})") from None
         return self

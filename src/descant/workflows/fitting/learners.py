@@ -3,17 +3,16 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sklearn.exceptions import NotFittedError
 from sklearn.utils import get_tags
-from sklearn.utils.validation import check_is_fitted
 
-from descant.catalog import configure, find
+from descant.catalog import configure
 from descant.errors import DescantError
-from descant.panel.estimators import named_models
+from descant.panel.estimators import is_fitted, named_models
 from descant.pools import Pool
 from descant.pools.data import Data
 from descant.pools.estimator import task_of
 from descant.pools.frames import prepares_its_input
+from descant.pools.named import pool_named
 from descant.pools.strong import strong_learners
 
 #: The table as it was given; as numbers, with gaps; or as numbers, with the gaps filled.
@@ -38,13 +37,8 @@ def learners_for(pool: Any, data: Data, n_columns: int) -> list[Learner]:
             for name, learner in strong_learners(len(data), n_columns, data.n_classes).items()
         ]
     if isinstance(pool, str):
-        chosen = configure(pool, "pool")
-        if task not in find("pool", chosen.name).load().tasks:
-            raise DescantError(
-                f"the pool {chosen.name!r} is not for {task}: see `descant methods pools`"
-            )
-        estimator = chosen.function(**{**chosen.options, "task": task})
-        return [Learner(chosen.name, estimator, "filled", offers_whole=True)]
+        name = configure(pool, "pool").name
+        return [Learner(name, pool_named(pool, task), "filled", offers_whole=True)]
     named = named_models([pool] if hasattr(pool, "predict") else pool)
     if not named:
         raise DescantError("the pool is empty: give at least one estimator")
@@ -56,18 +50,8 @@ def _own(name: str, estimator: Any, task: str) -> Learner:
         raise DescantError(f"member {name!r} is not an estimator: it needs a predict method")
     if task_of(estimator) not in (None, task):
         raise DescantError(f"member {name!r} is for {task_of(estimator)}, but the task is {task}")
-    if _is_fitted(estimator):
+    if is_fitted(estimator):
         return Learner(name, estimator, "table", fitted=True)
     reads: Reads = "encoded" if get_tags(estimator).input_tags.allow_nan else "filled"
     reads = "table" if prepares_its_input(estimator) else reads
     return Learner(name, estimator, reads, offers_whole=isinstance(estimator, Pool))
-
-
-def _is_fitted(estimator: Any) -> bool:
-    if not hasattr(estimator, "__sklearn_tags__") or not hasattr(estimator, "fit"):
-        return True
-    try:
-        check_is_fitted(estimator)
-    except NotFittedError:
-        return False
-    return True

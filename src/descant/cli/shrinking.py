@@ -1,0 +1,106 @@
+"""descant shrink."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import descant
+from descant.cli import options
+from descant.cli.console import print_json, working
+from descant.cli.options import option
+from descant.errors import DescantError
+
+
+def shrink(
+    model: Annotated[
+        Path, typer.Argument(metavar="MODEL", help="A fitted forest, in a skops file.")
+    ],
+    table: Annotated[
+        Path, typer.Argument(metavar="TABLE", help="Rows like those that it will meet.")
+    ],
+    output: Annotated[Path, option("DIR", "The folder to write to.", "-o", "--output")],
+    target: options.Target = None,
+    max_trees: Annotated[int | None, option("N", "The most trees to keep.")] = None,
+    max_nodes: Annotated[int | None, option("N", "The most nodes; by default a tenth.")] = None,
+    max_bytes: Annotated[str | None, option("SIZE", "The most bytes, such as 50MB.")] = None,
+    max_loss: Annotated[
+        float | None, option("SHARE", "The fall in accuracy or R² to tolerate, such as 0.005.")
+    ] = None,
+    rows: Annotated[
+        str, option("KIND", "training, or held_out if the forest never saw TABLE.")
+    ] = "training",
+    test: Annotated[Path | None, option("TABLE", "Unseen rows, for the score.")] = None,
+    prune: options.Prune = None,
+    trust: options.Trust = None,
+    allow_pickle: Annotated[
+        bool,
+        typer.Option("--allow-pickle", help="Open a pickle or joblib file, which can run code."),
+    ] = False,
+    seed: Annotated[int, option("N", "Seed of the made-up rows.", min=0)] = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Make a forest small and fast, and keep its answers.
+
+    Writes DIR/estimator.skops, DIR/estimator.json and DIR/report.html.
+    """
+    from pydantic import ByteSize, TypeAdapter
+    from rich.console import Console
+
+    from descant.files.output import protect_inputs, write_files
+    from descant.files.tables import read_table
+    from descant.panel.raw import filled
+    from descant.panel.table import no_such_column
+    from descant.reporting import shrink_words, terminal
+    from descant.workflows import estimator_files as stored
+    from descant.workflows.storage import require_no_other
+
+    def rows_in(path: Path, columns: list[str] | None) -> tuple[list[str], tuple[Any, Any]]:
+        cells = filled(read_table(path))
+        if target is not None and cells.find(target) is None:
+            raise no_such_column(target, "--target", [cells])
+        columns = columns or stored.input_columns(forest, cells, [target])
+        truth = cells.find(target)
+        return columns, (
+            stored.inputs_for(forest, cells, columns),
+            None if truth is None else cells[truth],
+        )
+
+    paths, page = stored.estimator_paths(output), output / "report.html"
+    with working() as progress:
+        protect_inputs([*paths, page], [model, model / stored.SKOPS_FILE, table, test])
+        require_no_other(paths[-1])
+        kind: Any = rows.replace("-", "_")
+        if target is None and (test or kind == "held_out"):
+            raise DescantError("a score needs the truth: name its column with --target")
+        try:
+            size = (
+                None if max_bytes is None else int(TypeAdapter(ByteSize).validate_python(max_bytes))
+            )
+        except ValueError:
+            raise DescantError(
+                f"--max-bytes must be a size such as 50MB, not {max_bytes!r}"
+            ) from None
+        forest = stored.open_model(model, trust or (), allow_pickle)
+        columns, given = rows_in(table, None)
+        result = descant.shrinkage(
+            forest, *given, max_trees=max_trees, max_nodes=max_nodes, max_bytes=size,
+            max_loss=max_loss, rows=kind, prune=prune, test=rows_in(test, columns)[1] if test else None,
+            seed=seed, progress=progress,
+        )  # fmt: skip
+        progress("Drawing the report", 1, 1)
+        files = stored.estimator_files(result.model, output, columns)
+        write_files(files | {page: descant.report(result).html.encode()})
+    if as_json:
+        curve = [asdict(each) for each in result.curve]
+        sides = {"before": asdict(result.before), "after": asdict(result.after)}
+        print_json({**sides, "curve": curve, "notes": result.notes})
+        return
+    console, sheet = Console(), shrink_words.sheet(result, (result.before, result.after))
+    terminal.say(console, f"{shrink_words.headline(result)}.", "bold")
+    terminal.say(console, shrink_words.verdict(result))
+    console.print()
+    terminal.table(console, sheet.heads, sheet.rows)
+    terminal.show_notes(console, result.notes)
+    terminal.say(console, f"Wrote {paths[0]} and {page}.")

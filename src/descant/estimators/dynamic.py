@@ -1,0 +1,110 @@
+"""Dynamic selection over fitted members, as a scikit-learn estimator."""
+
+from dataclasses import KW_ONLY
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import check_random_state
+
+from descant.catalog import configure, find
+from descant.errors import DescantError
+from descant.fusion.fitted import per_class
+from descant.fusion.local import Local
+from descant.panel import Array, Panel
+from descant.panel.encoding import conform
+from descant.panel.estimators import is_fitted, named_models
+from descant.pools import Bagging, Hybrid, Pool
+from descant.pools.data import Data
+from descant.pools.estimator import Estimator, parameters, task_of
+from descant.pools.member import View, fit_member, seeded
+
+
+@parameters
+class DynamicSelection(Estimator):
+    """Answer each case with the members that do well near it.
+
+    Args:
+        members: Fitted estimators, as a list or by name, or a fitted forest, bagging ensemble or
+            pool. `fit` then takes rows that they never saw, and does not refit them. If they are
+            not fitted, they train on the last split of `cv`, and its held-out rows judge them.
+            The default is bagged trees.
+        method: A local combiner, such as "knora_e" or "overall_local:neighbours=5". The default is
+            "knora_u", or "local_weighting" for numbers.
+
+    >>> from sklearn.dummy import DummyClassifier
+    >>> X, y = np.arange(40.0)[:, None], np.repeat(["low", "high"], 20)
+    >>> members = [DummyClassifier(strategy="constant", constant=c).fit(X, y) for c in set(y)]
+    >>> DynamicSelection(members).fit(X, y).predict([[3], [33]]).tolist()
+    ['low', 'high']
+    """
+
+    members: Any = None
+    _: KW_ONLY
+    method: Any = None
+    cv: Any = 2
+    task: str | None = None
+    random_state: Any = None
+
+    def __sklearn_clone__(self) -> Self:
+        """Fitted members stay fitted, so that a grid search can tune the method."""
+        parameters = self.get_params(deep=False)
+        copied = {
+            name: clone(value, safe=False)
+            for name, value in parameters.items()
+            if name != "members"
+        }
+        members = self.members if self._are_fitted() else clone(self.members, safe=False)
+        return type(self)(members, **copied)
+
+    def _learners(self) -> list[Any]:
+        if isinstance(self.members, list | tuple | dict):
+            return list(named_models(self.members).values())
+        return [Bagging(task=self.task) if self.members is None else self.members]
+
+    def _are_fitted(self) -> bool:
+        return all(map(is_fitted, self._learners()))
+
+    def _task(self) -> str:
+        return self.task or next(filter(None, map(task_of, self._learners())), "classification")
+
+    def _fit(self, data: Data) -> None:
+        method = self.method or ("knora_u" if self._classifies() else "local_weighting")
+        chosen = configure(method, "combiner")
+        if find("combiner", chosen.name).family != "local":
+            raise DescantError(
+                f"{chosen.name!r} is no local combiner: see `descant methods combiners`"
+            )
+        self.members_ = self.members
+        if not self._are_fitted():
+            data = self._train_members(data)
+        panel = self._panel(data.X, data.y, weights=data.weights)
+        if data.classes is not None:  # A member may know a class that these rows lack.
+            extra = [label for label in panel.classes if label not in data.classes.tolist()]
+            self.classes_ = np.union1d(data.classes, extra) if extra else data.classes
+        self.schema_, self.fusion_ = panel.schema, chosen(panel)
+
+    def _train_members(self, data: Data) -> Data:
+        """Train them, and give the rows that were held out."""
+        if any(map(is_fitted, self._learners())):
+            raise DescantError("members must be all fitted, or none")
+        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        train, held = data.holdout(self.cv, seed)
+        several = isinstance(self.members, list | tuple | dict)
+        pool = Hybrid(self.members, task=self._task()) if several else self._learners()[0]
+        if isinstance(pool, Pool):
+            self.members_ = seeded(pool, seed, keep=True).fit(train.X, train.y, train.weights)
+        else:
+            self.members_ = fit_member(None, train, View(learner=pool), seed).learner
+        return held
+
+    def _panel(self, X: Any, y: Any = None, **options: Any) -> Panel:
+        return Panel.from_estimators(self.members_, X, y, features=X, **options)
+
+    def _output(self, X: Any) -> Array:
+        fusion: Local = self.fusion_
+        output = fusion.apply(conform(self._panel(X, schema=self.schema_), self.schema_))
+        if not self._classifies():
+            return output
+        places = np.searchsorted(self.classes_, np.array(self.schema_.classes, self.classes_.dtype))
+        return per_class(output) @ np.eye(len(self.classes_))[places]

@@ -1,0 +1,57 @@
+"""Networks trained together, under a penalty for being alike."""
+
+from dataclasses import KW_ONLY
+from typing import TYPE_CHECKING
+
+from descant.errors import require_range
+from descant.pools.estimator import parameters
+from descant.pools.neural.base import NeuralPool
+
+if TYPE_CHECKING:
+    from descant.pools.neural.trainer import Trainer
+
+STRENGTHS = (0.0, 0.5, 0.8, 0.95, 1.0)
+
+
+@parameters
+class NegativeCorrelation(NeuralPool):
+    """Negative correlation learning (Liu & Yao 1999), with λ = `strength` from 0 to 1.
+
+    By default `strength_` is the one with the least validation error, which `strength_errors_`
+    holds for each that was tried. With no validation data it is 0.5.
+
+    >>> import numpy as np
+    >>> X = np.linspace(-3, 3, 200)[:, None]
+    >>> pool = NegativeCorrelation(task="regression", hidden=1, random_state=0)
+    >>> pool.fit(X, np.sin(2 * X[:, 0])).strength_ > 0.5
+    True
+    """
+
+    _: KW_ONLY
+    hidden: int = 8
+    strength: float | None = None
+
+    def _train(self, trainer: "Trainer") -> None:
+        require_range("strength", self.strength, 0, 1)
+        usual = (0.5,) if trainer.held is trainer.train else STRENGTHS
+        start, trained = trainer.start(self.n_members, self.hidden), {}
+        for strength in usual if self.strength is None else (self.strength,):
+            stages = trainer.epochs(start, strength)
+            trained[strength] = (
+                self._best(trainer, stages, self.epochs, f"λ = {strength:g}"),
+                self.n_epochs_,
+            )
+        choices = trained.items() if len(trained) > 1 else ()
+        self.strength_errors_ = {s: trainer.held_out_error(stack) for s, (stack, _) in choices}
+        self.strength_ = min(trained, key=lambda s: self.strength_errors_.get(s, 0))
+        stack, self.n_epochs_ = trained[self.strength_]
+        self._keep(trainer.networks(stack))
+
+
+@parameters
+class RootQuartic(NegativeCorrelation):
+    """Root-quartic NCL (McKay & Abbass 2001, reconstructed), which pushes the far members most."""
+
+    _loss = "root_quartic_loss"
+    _: KW_ONLY
+    strength: float = 0.1

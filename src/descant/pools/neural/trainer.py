@@ -1,0 +1,131 @@
+"""The one trainer: standardised data in, stacks of networks trained on it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from descant.errors import DescantError
+from descant.panel import Array
+from descant.pools.data import Data
+from descant.pools.network import Network
+from descant.pools.neural import epochs
+from descant.pools.neural.stack import Stack
+
+_ROWS_AT_ONCE = 256
+#: Each member's loss starts near 1. Where it is this far from 0, training has run away.
+_DIVERGED = 1e4
+
+
+@dataclass(frozen=True)
+class Knobs:
+    batch_size: int
+    learning_rate: float
+    weight_decay: float
+    activation: str
+    loss: str
+
+
+class Trainer:
+    """`train` and `held` are the standardised rows. Without a validation part they are the same."""
+
+    def __init__(self, train: Data, held: Data, knobs: Knobs, seed: int) -> None:
+        self.knobs, self.seed = knobs, seed
+        self._form = epochs.Form(knobs.activation, train.classes is not None, knobs.loss)
+        self._centre, width = train.spread(np.asarray(train.X, dtype=float))
+        self._width = np.where(width > 0, width, np.inf)
+        self._offset, self._unit = (
+            (0.0, 1.0) if train.n_classes else map(float, train.spread(train.truth))
+        )
+        self.train = self._standard(train)
+        self.held = self.train if held is train else self._standard(held)
+        self._batch = min(knobs.batch_size, len(train))
+        # One further row, of weight 0, fills up the last batch.
+        self._X, self._targets = (
+            epochs.on_device(np.vstack([part, part[:1]], dtype=np.float32))
+            for part in (self.train.X, self.train.targets.reshape(len(train), -1))
+        )
+
+    def _standard(self, data: Data) -> Data:
+        X = np.ones((len(data), data.n_features + 1), np.float32)
+        X[:, :-1] = (data.X - self._centre) / self._width
+        truth = data.truth if data.n_classes else (data.truth - self._offset) / (self._unit or 1)
+        return Data(X, truth, data.classes, data.weights)
+
+    def start(self, n_members: int, n_units: int, draw: int = 0) -> Stack:
+        seeds = [(self.seed, draw, member) for member in range(n_members)]
+        return Stack.random(seeds, len(self._centre), n_units, max(self.train.n_classes, 1))
+
+    def epochs(
+        self,
+        stack: Stack,
+        strength: float = 0.0,
+        emphasis: Any = 1.0,
+        moving: Array | None = None,
+        draw: int = 0,
+    ) -> Iterator[Stack]:
+        """The stack after each epoch, without end.
+
+        `emphasis` multiplies the case weights. Members whose `moving` is 0 are frozen.
+        """
+        rng, n_rows = np.random.default_rng([self.seed, draw]), len(self.train)
+        counts = self.train.shares * emphasis
+        counts = epochs.on_device(np.append(counts / counts.mean(), 0).astype(np.float32))
+        knobs = np.array([self.knobs.learning_rate, self.knobs.weight_decay, strength], np.float32)
+        moving = (stack.present * (1 if moving is None else moving)).astype(np.float32)
+        stack, state = epochs.on_device((stack, epochs.fresh_optimiser(stack)))
+        filler = np.full(-n_rows % self._batch, n_rows)
+        while True:
+            order = np.append(rng.permutation(n_rows), filler).astype(np.int32)
+            stack, state, losses = epochs.epoch(
+                stack, state, (self._X, self._targets, counts), order.reshape(-1, self._batch),
+                knobs, moving, self._form,
+            )  # fmt: skip
+            if not abs(np.asarray(losses).mean()) < _DIVERGED * len(moving):
+                raise diverged()
+            yield stack
+
+    def briefly(self, stack: Stack, n_epochs: int, **how: Any) -> Stack:
+        passes = self.epochs(stack, **how)
+        for _ in range(n_epochs):
+            stack = next(passes)
+        return stack.pick(slice(None))
+
+    def outputs(self, stack: Stack, rows: Data) -> Array:
+        """(members, cases) or (members, cases, classes), in standard units."""
+        size = min(_ROWS_AT_ONCE, len(rows))
+        batches = np.resize(rows.X, (-(-len(rows) // size), size, rows.n_features))
+        stacked = np.concatenate(np.asarray(epochs.outputs(stack, batches, self._form)), axis=1)
+        return stacked[:, : len(rows)] if rows.n_classes else stacked[:, : len(rows), 0]
+
+    def held_out_error(self, stack: Stack) -> float:
+        """The squared error of the members' mean."""
+        present = np.asarray(stack.units).max(axis=1)
+        mean = np.tensordot(present / present.sum(), self.outputs(stack, self.held), 1)
+        return self.held.squared_error(mean)
+
+    def networks(self, stack: Stack) -> list[Network]:
+        """The members that take part, without their unused units."""
+        stack = stack.pick(slice(None))
+        if not all(np.abs(part).max() < _DIVERGED for part in stack):
+            raise diverged()
+        networks = []
+        for hidden, output, bias, units in zip(*stack, strict=True):
+            if units.any():
+                weights = (hidden[units > 0, :-1] / self._width).T
+                networks.append(
+                    Network(
+                        weights,
+                        hidden[units > 0, -1] - self._centre @ weights,
+                        output[:, units > 0].T.astype(float) * self._unit,
+                        bias.astype(float) * self._unit + self._offset,
+                        self._form.activation,
+                        self._form.classifies,
+                    )
+                )
+        return networks
+
+
+def diverged() -> DescantError:
+    return DescantError("training diverged: lower learning_rate, or the strength of the penalty")

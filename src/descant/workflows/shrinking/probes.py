@@ -1,0 +1,43 @@
+"""Made-up rows near the given ones.
+
+A forest all but knows its training rows by heart, so on them any few trees look perfect. These rows
+are new to every tree, as future ones will be, and the full forest can label any number of them.
+"""
+
+import numpy as np
+
+from descant.fusion.neighbours import nearest
+from descant.panel import Array
+from descant.workflows.shrinking.forest import Forest
+
+_NEIGHBOURS, _BLOCK = 20, 2500
+#: The chance that a column comes from the neighbour, and the noise in units of their difference.
+_SWAP, _STRETCH = 0.3, 0.5
+
+
+def probes(forest: Forest, rows: Array, count: int, rng: np.random.Generator) -> Array:
+    """Rows that each mix one with a near neighbour, column by column."""
+    first, second = rows[_pairs(forest, rows, count, rng)]
+    sample = np.sort(rows[:: len(rows) // 2000 + 1], axis=0)
+    graded = (np.diff(sample, axis=0) > 0).sum(axis=0) > 2
+    share = (rng.random(first.shape, np.float32) < _SWAP).astype(np.float32)
+    share[:, graded] += _STRETCH * rng.standard_normal((count, graded.sum()), np.float32)
+    mixed = first + share * (second - first)
+    return np.where(np.isnan(mixed), np.where(share < 0.5, first, second), mixed)
+
+
+def _pairs(forest: Forest, rows: Array, count: int, rng: np.random.Generator) -> Array:
+    known = np.maximum((~np.isnan(rows)).sum(axis=0), 1)
+    standard = np.nan_to_num(
+        rows - (np.nansum(rows, axis=0, dtype=float) / known).astype(np.float32)
+    )
+    standard /= np.maximum(standard.std(axis=0), 1e-30)
+    # Leaves are numbered depth first, so a run of that order is one region. Searching only within
+    # it keeps the time in proportion to the rows.
+    order = np.argsort(forest.leaves(rows, np.arange(1))[0], kind="stable")
+    near = np.empty((len(rows), _NEIGHBOURS), int)
+    for block in np.array_split(order, len(rows) // _BLOCK + 1):
+        found = nearest(standard[block], standard[block], _NEIGHBOURS + 1, None)[0]
+        near[block] = block[found[:, np.arange(1, _NEIGHBOURS + 1) % found.shape[1]]]
+    first = rng.integers(len(rows), size=count)
+    return np.stack([first, near[first, rng.integers(_NEIGHBOURS, size=count)]])
