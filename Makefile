@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test bench-tools
+.PHONY: demo test bench-tools wheel-check
 
 demo: .venv/installed
 	$(BIN)/descant blend examples/digits_oof.csv --target target -o out/demo
@@ -27,3 +27,15 @@ bench-tools: .venv/dev-tools
 .venv/dev-tools: .venv/installed
 	$(PIP) --editable ".[dask,neural,serve]" --group dev
 	touch $@
+
+# The main job from a wheel and from a git URL, outside the checkout and with no extras.
+wheel-check:
+	set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; cd "$$work"; \
+	$(PYTHON) -m venv builder; builder/bin/pip wheel --quiet --no-deps "$(CURDIR)"; \
+	for source in descant-*.whl "git+file://$(CURDIR)"; do \
+	  $(PYTHON) -m venv --clear user; user/bin/pip install --quiet "$$source"; \
+	  user/bin/descant blend "$(CURDIR)/examples/digits_oof.csv" --target target -o blend; \
+	  user/bin/descant predict blend "$(CURDIR)/examples/digits_new.csv" -o blend.csv; \
+	  user/bin/descant fit "$(CURDIR)/examples/wine.csv" --target cultivar -o model; \
+	  user/bin/descant predict model "$(CURDIR)/examples/wine.csv" -o model.csv; \
+	done

@@ -7,7 +7,7 @@ from scipy.stats import spearmanr
 
 from descant import diversity, fusion, metrics, pools
 from descant.pools.named import learner_named
-from descant.pools.rows import small_mlp
+from descant.pools.scaling import small_mlp
 from descant.workflows.comparing.trials import fitted, panel_of
 
 COMMITTEES = 150

@@ -10,7 +10,7 @@ from sklearn import discriminant_analysis, ensemble, linear_model, naive_bayes, 
 
 import descant
 from descant import Panel, pools
-from descant.pools.rows import small_mlp
+from descant.pools.scaling import small_mlp
 from descant.workflows.comparing.trials import fitted, panel_of
 
 RULES = ("market", "majority", "mean", "precision_weighted")

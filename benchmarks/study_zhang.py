@@ -8,7 +8,7 @@ import study
 
 from descant import fusion, metrics, pools, pruning
 from descant.pools.named import learner_named
-from descant.pools.rows import small_mlp
+from descant.pools.scaling import small_mlp
 from descant.workflows.comparing.trials import fitted, panel_of
 
 MEASURES = ("q", "correlation", "double_fault", "kappa", "ad", "concurrency")

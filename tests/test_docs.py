@@ -1,28 +1,36 @@
 import re
+import runpy
 import shlex
 import shutil
 
-import method_tables
 import pytest
+import reference_pages
 from samples import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+def examples(page):
+    return re.findall(r"```(sh|python)\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if blocks(p, "python")], ids=lambda page: page.name
-)
+@pytest.mark.parametrize("page", [p for p in PAGES if examples(p)], ids=lambda page: page.name)
 def test_examples_run(page, run, capsys):
     shutil.copytree(ROOT / "examples", "examples")
-    for line in "".join(blocks(page, "sh")).splitlines():
-        if line.startswith("descant "):
-            assert run(*shlex.split(line, comments=True)[1:]).stdout
-    exec("".join(blocks(page, "python")), {})
+    names = {}
+    for language, text in examples(page):
+        if language == "python":
+            exec(text, names)
+        for line in text.splitlines():
+            if language == "sh" and line.startswith("descant "):
+                assert run(*shlex.split(line, comments=True)[1:]).stdout
     assert "nan" not in capsys.readouterr().out
+
+
+def test_the_ncl_example_trades_covariance_for_member_error():
+    apart, together = runpy.run_path(str(ROOT / "examples" / "ncl_sweep.py"))["sweep"]((0, 0.95), 4)
+    assert together.covariance < apart.covariance
+    assert together.member_error > apart.member_error
 
 
 def test_links_lead_somewhere():
@@ -34,5 +42,6 @@ def test_links_lead_somewhere():
     assert [link for link in links if not link.exists()] == []
 
 
-def test_method_tables_are_current():
-    assert method_tables.PAGE.read_text("utf-8") == method_tables.page()
+@pytest.mark.parametrize("path", reference_pages.PAGES, ids=lambda path: path.name)
+def test_generated_pages_are_current(path):
+    assert path.read_text("utf-8") == reference_pages.PAGES[path]()

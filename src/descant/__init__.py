@@ -1,4 +1,4 @@
-"""Descant: measure, prune and fuse ensembles, with an honest estimate of the gain."""
+"""Descant: build, measure, prune and fuse ensembles, with an honest estimate of the gain."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from descant.workflows.retraining import repeated_panels
     from descant.workflows.shrinking.result import shrink, shrinkage
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Audit",
     "Blend",

@@ -83,6 +83,12 @@ def test_what_columns_hold():
     features = features_of(table, [])
     assert [feature.kind for feature in features] == ["number", "category"]
     assert read_features(table, features)["gaps"].is_nan().sum() == 2
-    money = Table.of(pd.DataFrame({"pay": [f"{i},000" for i in range(1, 31)]}))
-    with pytest.raises(DescantError, match="'pay', row 1: '1,000' is not a number"):
-        read_features(money, features_of(money, []))
+
+
+@pytest.mark.parametrize("form", ["{},000", "({}.5)", "−{}.5", "${}", "{} kg", "{:02}/01/2024"])
+def test_what_could_be_misread_is_refused(form):
+    table = Table.of(
+        pd.DataFrame({"x": [form.format(i) for i in range(1, 13 if "/" in form else 31)]})
+    )
+    with pytest.raises(DescantError, match=r"'x', row 1: .* is not a number|day first"):
+        read_features(table, features_of(table, []))

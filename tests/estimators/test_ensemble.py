@@ -91,6 +91,23 @@ def test_saving_keeps_the_kept_members_alone(model, tmp_path):
         descant.save(model.blend_, tmp_path)
 
 
+@pytest.mark.parametrize("method", descant.methods("pool"), ids=lambda method: method.name)
+def test_every_pool_trains_by_name_and_loads_without_trust(method, tmp_path):
+    small = {"n_members": 3, "epochs": 20, "hidden": 4}
+    spec = f"{method.name}:" + ",".join(
+        f"{k}={v}" for k, v in small.items() if k in method.options()
+    )
+    kind, y = (
+        (EnsembleClassifier, SIDES)
+        if "labels" in method.kinds
+        else (EnsembleRegressor, POINTS[:, 0])
+    )
+    model = kind(spec, cv=2, fuse="mean").fit(POINTS, y)
+    assert method.name in model.blend_.training.panel.members
+    descant.save(model, tmp_path)
+    assert_array_equal(descant.load(tmp_path).predict(POINTS), model.predict(POINTS))
+
+
 def test_out_of_fold_predictions_are_scikit_learns():
     cv = KFold(4, shuffle=True, random_state=0)
     panel = EnsembleClassifier(QUICK, cv=cv).fit(POINTS, SIDES).blend_.training.panel

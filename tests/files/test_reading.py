@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from descant import DescantError, read_panel
+from descant.files.delimited import as_text
 
 CLEAN = "id,a,b,y\n11,0.25,0.5,né\n12,0.75,,oui\n13,0.125,0.875,né\n14,0.5,0.25,oui\n"
 VALUES = [[0.25, 0.75, 0.125, 0.5], [0.5, np.nan, 0.875, 0.25]]
@@ -146,3 +147,10 @@ def test_rows_that_do_not_line_up(second, message):
 def test_lengths_must_agree_without_ids():
     with pytest.raises(DescantError, match=r"t\.csv has 4 rows but a\.csv has 2"):
         read_panel(write("a.csv", "p\n0.1\n0.2\n"), "y", truth=write("t.csv", TRUTH))
+
+
+def test_valid_utf8_is_never_read_as_another_encoding():
+    text = "size,pay,target\n" + "".join(
+        f"−{i}.2,2176.{i},yes\n0.{i},21{i}.6,no\n" for i in range(30)
+    )
+    assert as_text(text.encode(), "a file") == text

@@ -56,7 +56,10 @@ def test_each_rule_matches_a_plain_loop(rule):
 
 def test_local_weighting_by_hand():
     known = Panel.from_arrays(
-        [[1.5, 2.5, 9], [3.5, 1.5, 9]], [0.5, 0.5, 0.1], features=[[1], [3], [50]]
+        [[1.5, 2.5, 9], [3.5, 1.5, 9]],
+        [0.5, 0.5, 0.1],
+        task="regression",
+        features=[[1], [3], [50]],
     )
     new = Panel.from_arrays([[10.5], [20.5]], features=[[0]])
     losses = np.array([[1, 4], [9, 1]]) @ [1, 1 / 3]

@@ -45,7 +45,7 @@ def learners(pool):
 def test_seeds_share_the_data_and_differ_in_the_seed():
     nets = learners(pools.Seeds(n_members=3, random_state=0).fit(X[:80], Y[:80]))
     assert len({net.random_state for net in nets}) == 3
-    assert not np.allclose(nets[0].coefs_[0], nets[1].coefs_[0])
+    assert not np.allclose(nets[0].predict_proba(X), nets[1].predict_proba(X))
     assert_array_equal(learners(pools.Seeds(Recorder()).fit(X, NUMBERS))[4].X_, X)
 
 
@@ -185,7 +185,7 @@ def test_output_codes_are_far_apart_and_correct_errors(classes, length, distance
 
 def test_varied_and_hybrid_pools_hold_the_learners_asked_for():
     sizes = pools.VariedParameter(values=[2, 5], random_state=0).fit(X[:60], Y[:60])
-    assert [net.coefs_[0].shape for net in learners(sizes)] == [(8, 2), (8, 5)]
+    assert [net.member_.learner.coefs_[0].shape for net in learners(sizes)] == [(8, 2), (8, 5)]
     names = pools.Hybrid(random_state=0).fit(X[:60], Y[:60]).member_names_
     assert [name.partition("_")[0] for name in names] == ["mlp"] * 4 + ["tree"] * 4 + [
         "rbf",

@@ -9,6 +9,7 @@ from samples import DEMO, make, raw_table
 from scipy import stats
 from sklearn.datasets import load_iris, load_wine
 from sklearn.dummy import DummyClassifier
+from sklearn.metrics import matthews_corrcoef
 from sklearn.model_selection import cross_val_score
 from sklearn.naive_bayes import GaussianNB
 
@@ -52,6 +53,14 @@ def test_scores_on_tables_are_scikit_learns():
     assert_allclose(found, cross_val_score(GaussianNB(), X, y, cv=splits))
     assert result.results.shape == (2 * 2 * 2 * 5, 7)
     assert result.ranking.methods == ("bayes", "blind")
+
+
+def test_a_function_as_the_metric_ranks_in_its_own_direction():
+    methods = {"blind": DummyClassifier(), "bayes": GaussianNB()}
+    assert (
+        descant.compare(methods, TABLES, metric=matthews_corrcoef, repeats=1).ranking.methods[0]
+        == "bayes"
+    )
 
 
 def test_scores_on_panels_are_those_of_blend():

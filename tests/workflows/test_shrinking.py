@@ -104,8 +104,29 @@ def test_refined_leaves_approach_ridge_on_their_indicators(monkeypatch):
     where, targets = rng.integers(3, size=(2, 50)), rng.normal(size=(50, 1))
     design = np.hstack([np.eye(3)[own] for own in where])
     exact = np.linalg.solve(design.T @ design + 2 * np.eye(6), design.T @ (2 * targets))
-    found = leaves.refined([np.zeros((3, 1))] * 2, where, targets, np.ones(50), False)
-    assert_allclose(np.vstack(found), exact, atol=1e-6)
+    start = np.array([[0.0], [0], [0], [-9], [9]])  # The last two nodes only widen the range.
+    found = leaves.refined([start] * 2, where, targets, np.ones(50), False)
+    assert_allclose(np.vstack([own[:3] for own in found]), exact, atol=1e-6)
+
+
+def test_a_range_and_a_monotone_constraint_survive():
+    points, y = make_friedman1(300, random_state=0)
+    counts, line = (
+        (y - 15).clip(0),
+        np.linspace(0, 1, 200)[:, None] * np.eye(10)[3] + 0.5 * (1 - np.eye(10)[3]),
+    )
+    free, bound = (
+        descant.shrink(
+            ensemble.RandomForestRegressor(20, monotonic_cst=rule, random_state=0).fit(
+                points, counts
+            ),
+            points,
+            max_trees=4,
+        )
+        for rule in (None, np.eye(10, dtype=int)[3])
+    )
+    assert free.predict(np.random.default_rng(0).random((2000, 10))).min() >= 0
+    assert (np.diff(bound.predict(line)) >= 0).all()
 
 
 @pytest.mark.parametrize(

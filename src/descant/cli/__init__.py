@@ -43,7 +43,7 @@ def _top(
         bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Measure, prune and fuse ensembles, with an honest estimate of the gain."""
+    """Build, measure, prune and fuse ensembles, with an honest estimate of the gain."""
 
 
 def main() -> None:

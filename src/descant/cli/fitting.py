@@ -58,7 +58,7 @@ def fit(
             from descant.files.output import protect_inputs, write_files
             from descant.files.tables import read_table
             from descant.panel.roles import Options
-            from descant.workflows.fitting.procedure import Settings, fit_table
+            from descant.workflows.fitting.procedure import Settings, fit_table, forget_checkpoints
             from descant.workflows.fitting.storage import model_files, model_paths
             from descant.workflows.storage import require_no_other
 
@@ -91,6 +91,7 @@ def fit(
             model = fit_table(read_table(table), roles, settings, crew)
         progress("Drawing the report", 1, 1)
         write_files(model_files(model, output) | {page: descant.report(model.blend).html.encode()})
+        forget_checkpoints(output)
     if as_json:
         print_json(blend_summary(model.blend))
         return

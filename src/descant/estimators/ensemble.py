@@ -21,7 +21,7 @@ from descant.pools.estimator import parameters
 from descant.pools.frames import rows_of
 from descant.workflows.fitting import WORKER_MODULES
 from descant.workflows.fitting.model import Model
-from descant.workflows.fitting.procedure import Settings, fit_model
+from descant.workflows.fitting.procedure import Settings, fit_model, forget_checkpoints
 
 #: Below so many rows, starting other processes takes longer than they save.
 _WORTH_PROCESSES = 300
@@ -67,7 +67,10 @@ class _Ensemble(BaseEstimator):  # type: ignore[misc]
         n_jobs = self.n_jobs if len(data) >= _WORTH_PROCESSES else 1
         crew = hire(n_jobs, WORKER_MODULES, stoppable=self.time_limit is not None)
         with closing(crew):
-            return self._holding(fit_model(rows_of(X, kept), data, settings, crew, []))
+            self._holding(fit_model(rows_of(X, kept), data, settings, crew, []))
+        if settings.checkpoint is not None:
+            forget_checkpoints(settings.checkpoint)
+        return self
 
     def predict(self, X: Any) -> Array:
         """A frame's columns are matched by name, and others are ignored."""

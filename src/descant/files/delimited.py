@@ -22,10 +22,11 @@ _SUMMARY_ROW = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECAS
 
 
 def as_text(raw: bytes, source: str) -> str:
-    """Given every encoding to choose from, the detector takes short UTF-8 for a Cyrillic one."""
-    decoded = charset_normalizer.from_bytes(
+    """The detector's own ranking takes some valid UTF-8, such as a minus sign, for another encoding."""
+    readings = charset_normalizer.from_bytes(
         raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
-    ).best()
+    )
+    decoded = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
     if decoded is None:
         raise DescantError(
             f"{source} is not text that can be read. Save it as UTF-8 CSV, or as xlsx"

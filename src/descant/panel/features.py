@@ -12,12 +12,13 @@ from descant.panel.columns import MISSING_WORDS, as_numbers
 from descant.panel.labels import exact_key, loose_key
 from descant.panel.per_case import date_spelling, looks_like_dates, read_dates
 from descant.panel.table import Table, match_name
-from descant.panel.task import share_like_numbers
 
 MAX_FEATURES = 20_000
 _GAPS = (*MISSING_WORDS, "?", "")
 #: Text with more distinct values than this, and with spaces in them, is read as words.
 _MOST_CATEGORIES = 100
+#: A number, perhaps with a currency, unit, brackets, separators or an unusual minus.
+_DRESSED_NUMBER = r"^\W{0,3}\d+([.,\s']\d{3})*([.,]\d+)?([eE][-+]?\d+)?( \pL{1,4}|\W{0,2})$"
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Feature:
             return pl.Series(self.name, as_numbers(column, what), pl.Float64)
         if self.kind == "date":
             if column.dtype == pl.String:
-                column = read_dates(column, what, self.spelling)
+                column = read_dates(column, what, self.spelling or "%Y-%m-%d")
             elif not column.dtype.is_temporal() and column.count():
                 raise DescantError(f"{what} held dates in training, but now holds numbers")
             return column.cast(pl.Datetime("us")).alias(self.name)
@@ -85,11 +86,12 @@ def feature_of(column: pl.Series, source: str, notes: list[str]) -> Feature:
     if known.dtype != pl.String or not len(known):
         return Feature(name, "number")
     if looks_like_dates(known):
-        return Feature(name, "date", date_spelling(known, f"{source}, column {name!r}"))
+        return Feature(name, "date", date_spelling(known, f"{source}, column {name!r}", exact=True))
     odd = known.filter(known.cast(pl.Float64, strict=False).is_null())
-    if share_like_numbers(odd) > 0.9 and share_like_numbers(known) > 0.95 and known.n_unique() > 20:
-        return Feature(name, "number")  # Reading it will name the unit or separator at fault.
-    if not len(odd) or (odd.n_unique() <= 2 and known.n_unique() > 12):
+    varied, wordy = known.n_unique() > 12, not odd.str.contains(r"\d").any()
+    if varied and not wordy and known.str.contains(_DRESSED_NUMBER).sum() > 0.95 * len(known):
+        return Feature(name, "number")  # Reading it will name the cell at fault.
+    if not len(odd) or (varied and wordy and odd.n_unique() <= 2):
         gaps = tuple(odd.unique().sort())
         if gaps:
             notes.append(f"In the numbers of column {name!r}, {listing(gaps)} counts as missing.")

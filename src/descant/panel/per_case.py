@@ -51,11 +51,11 @@ def read_dates(column: pl.Series, what: str, usual: str | None = None) -> pl.Ser
         return column.cast(pl.Datetime("us"))
     if usual in _FORMATS and (dates := _read(column, usual)).count() == column.count():
         return dates
-    return _read(column, date_spelling(column, what))
+    return _read(column, date_spelling(column, what, exact=usual is not None))
 
 
-def date_spelling(column: pl.Series, what: str) -> str:
-    """The format that reads every date of a column."""
+def date_spelling(column: pl.Series, what: str, exact: bool) -> str:
+    """The format that reads every date. Unless `exact`, only their order has to be certain."""
     first = column.drop_nulls().head(1)
     readings = {f: _read(column, f) for f in _FORMATS if not _read(first, f).null_count()}
     whole = {f: dates for f, dates in readings.items() if dates.count() == column.count()}
@@ -66,10 +66,11 @@ def date_spelling(column: pl.Series, what: str) -> str:
             f"{what}, row {row + 1}: cannot read the date {column[row]!r}. Write it as 2024-01-31"
         )
     (spelling, chosen), *others = whole.items()
-    if any(not dates.rank("dense").equals(chosen.rank("dense")) for _, dates in others):
+    differ = [dates for _, dates in others if not dates.equals(chosen)]
+    if any(exact or not dates.rank("dense").equals(chosen.rank("dense")) for dates in differ):
         raise DescantError(
-            f"{what}: dates such as {first[0]!r} can be read day first or month first, which "
-            "orders the cases differently. Write them as 2024-01-31"
+            f"{what}: dates such as {first[0]!r} can be read day first or month first. "
+            "Write them as 2024-01-31"
         )
     return spelling
 

@@ -14,6 +14,7 @@ from descant.panel.joining import id_columns, rows_for
 from descant.panel.labels import loose_key, too_many_classes
 from descant.panel.per_case import looks_like_dates, per_case_arrays
 from descant.panel.roles import FEWEST_GROUPS, Options, counts_rows, role_by_name
+from descant.panel.screening import LEAK_CASES
 from descant.panel.sheets import without
 from descant.panel.table import Table, folded, no_such_column
 from descant.panel.task import mostly_numbers
@@ -112,8 +113,8 @@ def with_feature_table(panel: Panel, table: Table, others: Sequence[str] | None)
     return replace(panel.with_features(table), notes=(*panel.notes, *notes))
 
 
-def raw_table(table: Table, options: Options) -> RawTable:
-    """The rows that have the truth."""
+def raw_table(table: Table, options: Options, screen: bool = True) -> RawTable:
+    """The rows that have the truth. With `screen`, identifiers and leaks are no features."""
     notes = list(table.notes)
     table = filled(without([table], options.ignore)[0])
     named = {}
@@ -128,14 +129,16 @@ def raw_table(table: Table, options: Options) -> RawTable:
         raise DescantError(f"{table.source}: column {truth.name!r} is empty. Check --target")
     described = {f"{o}s": table[named[o]] for o in ("group", "time", "weight") if o in named}
     rest = [n for n in table.names if n not in {named[o] for o in named if o != "time"}]
-    features, groups = features_only(table.only(rest), notes, "group" in named)
+    features, groups = table.only(rest), None
+    if screen:
+        features, groups = features_only(features, notes, "group" in named)
     known = np.flatnonzero(truth.is_not_null().to_numpy())
     if len(known) < len(truth):
         notes.append(f"Rows with no truth are left out: {len(truth) - len(known):,}.")
         features, groups = features.take(known), None if groups is None else groups[known]
     arrays = per_case_arrays({k: c.gather(known) for k, c in described.items()}, len(known))
     y, classify = _truth(truth, options.task, f"{table.source}, column {truth.name!r}", notes)
-    if len(known) >= 50 and (leaks := _copies(features, truth.gather(known))):
+    if screen and len(known) >= LEAK_CASES and (leaks := _copies(features, truth.gather(known))):
         notes.append(f"Equal to the truth on every row, so left out as a leak: {listing(leaks)}.")
         features = features.only(name for name in features.names if name not in leaks)
     id_name = named.get("id") or next(iter(identifiers(table.only(rest))[0]), None)

@@ -20,16 +20,12 @@ _NUMBER_LIKE = r"^[-+]?[\d.,\s']*\d[\d.,\s']*%?$"
 
 def mostly_numbers(column: pl.Series) -> bool:
     """Whether a text column looks like numbers with some cells spoiled."""
-    return share_like_numbers(column) > 0.5
-
-
-def share_like_numbers(column: pl.Series) -> float:
     text = column.drop_nulls()
     text = text.filter(~text.is_in(MISSING_WORDS))
     like_numbers = (
         text.str.contains(_NUMBER_LIKE) | text.cast(pl.Float64, strict=False).is_not_null()
     )
-    return int(like_numbers.sum()) / max(len(text), 1)
+    return 2 * like_numbers.sum() > len(text)
 
 
 def choose_task(

@@ -6,8 +6,6 @@ from typing import Any
 from sklearn.base import clone
 from sklearn.linear_model import BayesianRidge
 from sklearn.naive_bayes import GaussianNB
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from descant.errors import DescantError, require_count
@@ -17,7 +15,7 @@ from descant.pools.data import Data
 from descant.pools.estimator import parameters, task_of
 from descant.pools.member import Member, View, fit_member
 from descant.pools.rbf import RBFNetwork
-from descant.pools.rows import small_mlp
+from descant.pools.scaling import small_mlp
 from descant.workers import map_shared
 
 
@@ -31,7 +29,7 @@ class VariedParameter(LearnerPool):
     """
 
     _: KW_ONLY
-    parameter: str = "hidden_layer_sizes"
+    parameter: str = "estimator__hidden_layer_sizes"
     values: Any = (4, 8, 16, 32, 64)
 
     def _default_learner(self) -> Any:
@@ -43,7 +41,7 @@ class VariedParameter(LearnerPool):
                 f"{type(self._base()).__name__} has no parameter {self.parameter!r}: "
                 "say which one to vary with parameter= and values="
             )
-        named = {f"{self.parameter}={value}": value for value in self.values}
+        named = {f"{self.parameter.rpartition('__')[2]}={value}": value for value in self.values}
         require_count("the number of values", len(named))
         learners = [clone(self._base()).set_params(**{self.parameter: v}) for v in named.values()]
         views = [View(learner=learner) for learner in learners]
@@ -93,10 +91,7 @@ def _ten_learners(task: str) -> dict[str, Any]:
     classify = task == "classification"
     tree = DecisionTreeClassifier if classify else DecisionTreeRegressor
     return {
-        **{
-            f"mlp_{hidden}": make_pipeline(StandardScaler(), small_mlp(classify, hidden))
-            for hidden in (8, 16, 32, 64)
-        },
+        **{f"mlp_{hidden}": small_mlp(classify, hidden) for hidden in (8, 16, 32, 64)},
         "tree": tree(),
         "tree_pruned": tree(min_samples_leaf=5),
         "tree_shallow": tree(max_depth=5),

@@ -12,7 +12,7 @@ from sklearn.model_selection import KFold
 from descant.panel import Array
 from descant.pools.data import Data
 
-_ONE_HOT_LEVELS = 32
+ONE_HOT_LEVELS = 32
 _TOPICS, _HASHED_TERMS = 20, 4096
 #: A category's mean target counts for half when it has this much weight.
 _PRIOR_ROWS = 10.0
@@ -92,10 +92,10 @@ class _Categories:
         self.levels = column.fill_null("").unique().sort().to_list()
         codes = self._codes(column)
         counts = np.bincount(codes, weights, len(self.levels) + 1)
-        self.common = np.argsort(-counts[:-1], kind="stable")[:_ONE_HOT_LEVELS]
+        self.common = np.argsort(-counts[:-1], kind="stable")[:ONE_HOT_LEVELS]
         self.common = self.common[: 1 if len(self.levels) == 2 else None]
         self.effects = None
-        if len(self.levels) <= _ONE_HOT_LEVELS:
+        if len(self.levels) <= ONE_HOT_LEVELS:
             return self.transform(column)
 
         def effects(rows: Any) -> Array:

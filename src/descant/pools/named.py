@@ -9,7 +9,7 @@ from sklearn.preprocessing import StandardScaler
 from descant.catalog import configure, find
 from descant.errors import DescantError
 from descant.pools.rbf import RBFNetwork
-from descant.pools.rows import small_mlp
+from descant.pools.scaling import small_mlp
 
 LEARNERS = ("tree", "stump", "forest", "linear", "bayes", "neighbours", "mlp", "rbf")
 
@@ -28,6 +28,7 @@ def learner_named(name: str, task: str) -> Any:
         "bayes": naive_bayes.GaussianNB(var_smoothing=1e-4)
         if classify
         else linear_model.BayesianRidge(),
+        "mlp": small_mlp(classify),
         "rbf": RBFNetwork(task=task),
     }
     scaled = {
@@ -37,7 +38,6 @@ def learner_named(name: str, task: str) -> Any:
         "neighbours": neighbors.KNeighborsClassifier()
         if classify
         else neighbors.KNeighborsRegressor(),
-        "mlp": small_mlp(classify),
     }
     return plain[name] if name in plain else make_pipeline(StandardScaler(), scaled[name])
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.metrics import r2_score
-from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.utils.validation import check_is_fitted
 
 from descant.errors import DescantError
@@ -16,6 +15,7 @@ from descant.pools.data import Data, Inputs
 from descant.pools.estimator import parameters
 from descant.pools.frames import rows_of
 from descant.pools.member import View
+from descant.pools.scaling import small_mlp
 
 
 @parameters
@@ -32,11 +32,6 @@ class Seeds(LearnerPool):
 
     def _default_learner(self) -> Any:
         return small_mlp(self._classifies())
-
-
-def small_mlp(classify: bool, hidden: int = 32) -> Any:
-    kind = MLPClassifier if classify else MLPRegressor
-    return kind(hidden_layer_sizes=(hidden,), learning_rate_init=0.01, tol=2e-3, max_iter=1000)
 
 
 @dataclass(frozen=True)

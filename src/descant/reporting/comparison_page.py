@@ -30,7 +30,14 @@ def critical_difference(ax: Axes, ranking: Ranking) -> None:
         )
         ax.plot([rank, rank, edge], [0, depth, depth], color=GREY, linewidth=1, clip_on=False)
         text = f"{label(name, 40)} ({rank:.2f})"
-        ax.text(edge, depth, f" {text} ", ha="right" if left else "left", va="center", color=INK)
+        ax.text(
+            edge + margin * (-0.3 if left else 0.3),
+            depth,
+            text,
+            ha="right" if left else "left",
+            va="center",
+            color=INK,
+        )
     ax.set(xlim=(1, count), ylim=(top + half - 0.5, 0), yticks=[])
     ax.set_xticks(range(1, count + 1, 1 + count // 16))
     ax.xaxis.tick_top()

@@ -66,9 +66,7 @@ def ranks_sheet(result: "Comparison") -> Sheet:
         )
         for i, name in enumerate(ranking.methods)
     ]
-    return Sheet(
-        "", ("method", "mean rank", "win/tie/loss against the first", "p", "seconds a fold"), rows
-    )
+    return Sheet("", ("method", "mean rank", "win/tie/loss to first", "p", "seconds"), rows)
 
 
 def _record(wins: int, losses: int, total: int) -> str:

@@ -14,7 +14,7 @@ from descant.panel import Array, Label
 from descant.panel.columns import as_numbers
 from descant.panel.features import table_of
 from descant.panel.raw import raw_table
-from descant.panel.roles import Options
+from descant.panel.roles import Options, role_by_name
 from descant.panel.table import Table
 from descant.pools import Bagging, ThreeClassifiers
 from descant.pools.member import Member
@@ -172,10 +172,10 @@ def _generated(count: int, seed: int) -> tuple[Array, Array]:
 
 
 def _read(table: Table, target: str | None, notes: list[str]) -> tuple[Array, Array, Any, Any]:
-    raw = raw_table(table, Options(target or table.names[-1], task="classification"))
+    raw = raw_table(table, Options(target or table.names[-1], task="classification"), screen=False)
     names = raw.features.names
     if len(names) > 2:
-        names = [name for name in names if name.lower() not in ("id", "index", "unnamed: 0")]
+        names = [name for name in names if role_by_name(table, name) not in ("id", "index")]
     if len(names) != 2:
         raise DescantError(f"{table.source} must have two features, but has {listing(names)}")
     classes, codes = np.unique(raw.y, return_inverse=True)

@@ -6,12 +6,12 @@ from sklearn import ensemble, neighbors, neural_network
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression, Ridge
 
+from descant.pools.scaling import Scaled
 from descant.pools.strong.boosted import Boosting
 from descant.pools.strong.kernels import Kernels
-from descant.pools.strong.scaling import Scaled
 
 #: Wider tables are not given to the learners that hold a matrix of columns by columns.
-_MOST_FOR_SQUARES = 400
+_MOST_FOR_SQUARES = 600
 
 
 def strong_learners(n_rows: int, n_columns: int, n_classes: int) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from descant.panel import Array
 from descant.pools.base import Pool
 from descant.pools.data import Data, Inputs
 from descant.pools.estimator import parameters
-from descant.pools.strong.scaling import Scaling
+from descant.pools.scaling import Scaling
 
 _TRIAL_ROWS, _GRADIENT_ROWS = 400, 400
 _WIDTHS = {"gaussian": (0.35, 0.6, 1, 1.8, 3.5), "laplace": (0.5, 1.5, 5)}

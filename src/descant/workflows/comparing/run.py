@@ -31,6 +31,8 @@ _COLUMNS = ("source", "method", "repeat", "fold", "metric", "score", "seconds")
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
+    """Every trial's scores, and in `ranking` the mean ranks, wins and tests."""
+
     #: A row for each source, method, repeat, fold and metric, with its score and seconds.
     results: pl.DataFrame
     #: The metric that ranks the methods on each source, and whether more of it is better.
@@ -170,11 +172,12 @@ def compare(
     if not rows:
         raise DescantError(f"every method failed. {' '.join(notes[-3:])}")
     results = pl.DataFrame(rows, _COLUMNS, schema_overrides={"score": pl.Float64}, orient="row")
-    first = results.unique("source", keep="first", maintain_order=True).select("source", "metric")
-    more = getattr(metric, "greater_is_better", False)
-    return Comparison(
-        results, {s: (m, more or _greater_is_better(m)) for s, m in first.iter_rows()}, tuple(notes)
-    )
+    ranked: dict[str, tuple[str, bool]] = {}
+    for (source, *_), outcome in outcomes.items():
+        for own in outcome.scores.values():
+            name, more = next(iter(own)), outcome.greater_is_better
+            ranked.setdefault(source, (name, _greater_is_better(name) if more is None else more))
+    return Comparison(results, ranked, tuple(notes))
 
 
 def _named(methods: Any) -> dict[str, Any]:

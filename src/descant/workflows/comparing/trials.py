@@ -8,7 +8,7 @@ from typing import Any
 
 from descant.catalog import Configured, Role, configure, find, methods
 from descant.errors import DescantError
-from descant.metrics import MetricLike, fit_decision, resolve
+from descant.metrics import Metric, MetricLike, fit_decision, resolve
 from descant.metrics.members import Solo, member_losses
 from descant.panel import Array, Panel
 from descant.panel.type import compact
@@ -88,6 +88,8 @@ class Outcome:
     scores: Scores
     seconds: float = 0.0
     error: str | None = None
+    #: Of the first metric in the scores, if that is known.
+    greater_is_better: bool | None = None
 
 
 def trial(plan: Plan, source: str, method: str, repeat: int, fold: int) -> Outcome:
@@ -100,18 +102,17 @@ def trial(plan: Plan, source: str, method: str, repeat: int, fold: int) -> Outco
             )
             start = time.monotonic()
             if isinstance(chosen, Steps) or hasattr(chosen, "fit"):
-                scores = {
-                    method: _scores(chosen, sides[0], sides[1], plan.metric, 100 * seed + fold)
-                }
+                ranked, own = _scores(chosen, sides[0], sides[1], plan.metric, 100 * seed + fold)
+                scores, more = {method: own}, ranked.greater_is_better
             else:
-                scores = _as_scores(method, chosen(*sides, 100 * seed + fold))
+                scores, more = _as_scores(method, chosen(*sides, 100 * seed + fold)), None
     except Exception as error:  # Any method may fail in any way, and the others must go on.
         cause = str(error).strip().partition("\n")[0][:200]
         return Outcome(
             {},
             error=cause if isinstance(error, DescantError) else f"{type(error).__name__}: {cause}",
         )
-    return Outcome(scores, time.monotonic() - start)
+    return Outcome(scores, time.monotonic() - start, None, more)
 
 
 def _as_scores(method: str, found: Mapping[str, Any]) -> Scores:
@@ -124,7 +125,9 @@ def _as_scores(method: str, found: Mapping[str, Any]) -> Scores:
     }
 
 
-def _scores(method: Any, train: Any, test: Any, metric: MetricLike, seed: int) -> dict[str, float]:
+def _scores(
+    method: Any, train: Any, test: Any, metric: MetricLike, seed: int
+) -> tuple[Metric, dict[str, float]]:
     steps = method if isinstance(method, Steps) else Steps("")
     if isinstance(train, Panel):
         if steps.learner is not None:
@@ -153,7 +156,7 @@ def _scores(method: Any, train: Any, test: Any, metric: MetricLike, seed: int) -
         output = fit_decision(replace(chosen, needs_threshold=False), test.truth, output, None)(
             output
         )
-    return {chosen.name: chosen.score(test.truth, output, test.weights)}
+    return chosen, {chosen.name: chosen.score(test.truth, output, test.weights)}
 
 
 def _compact(output: Array) -> Array:
@@ -181,7 +184,9 @@ def panel_of(pool: Pool, rows: Data, whole: bool = False) -> Panel:
     )
 
 
-def _blended(steps: Steps, train: Panel, test: Panel, metric: MetricLike) -> dict[str, float]:
+def _blended(
+    steps: Steps, train: Panel, test: Panel, metric: MetricLike
+) -> tuple[Metric, dict[str, float]]:
     recipe = Recipe.of(train, metric, steps.prune, steps.fuse)
     if steps.special == BEST_SINGLE:
         best, prior = first_lowest(member_losses(train, recipe.metric)), train.prior()
@@ -195,4 +200,4 @@ def _blended(steps: Steps, train: Panel, test: Panel, metric: MetricLike) -> dic
             len(fusion.members),
         )
     score = recipe.metric.score(test.y, recipe.scorable(output, decision), test.weights)
-    return {recipe.metric.name: score, "members": size}
+    return recipe.metric, {recipe.metric.name: score, "members": size}

@@ -7,10 +7,12 @@ from sklearn.utils import get_tags
 
 from descant.catalog import configure
 from descant.errors import DescantError
-from descant.panel.estimators import is_fitted, named_models
+from descant.panel.estimators import is_fitted, named_models, takes_weights
+from descant.panel.table import Table
 from descant.pools import Pool
 from descant.pools.data import Data
-from descant.pools.estimator import task_of
+from descant.pools.encoder import ONE_HOT_LEVELS
+from descant.pools.estimator import Estimator, task_of
 from descant.pools.frames import prepares_its_input
 from descant.pools.named import pool_named
 from descant.pools.strong import strong_learners
@@ -29,12 +31,17 @@ class Learner:
     offers_whole: bool = False
 
 
-def learners_for(pool: Any, data: Data, n_columns: int) -> list[Learner]:
+def learners_for(pool: Any, data: Data, table: Table) -> list[Learner]:
     task = "regression" if data.classes is None else "classification"
     if pool is None:
+        columns = (table[name] for name in table.names)
+        width = sum(
+            1 if c.dtype.is_numeric() else min(c.n_unique(), ONE_HOT_LEVELS) for c in columns
+        )
         return [
-            Learner(name, learner, "encoded" if "descant" in type(learner).__module__ else "filled")
-            for name, learner in strong_learners(len(data), n_columns, data.n_classes).items()
+            Learner(name, learner, "encoded" if isinstance(learner, Estimator) else "filled")
+            for name, learner in strong_learners(len(data), width, data.n_classes).items()
+            if data.weights is None or takes_weights(getattr(learner, "estimator", learner))
         ]
     if isinstance(pool, str):
         name = configure(pool, "pool").name

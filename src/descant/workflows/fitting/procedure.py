@@ -36,6 +36,8 @@ from descant.workflows.fitting.schedule import Job, Schedule
 from descant.workflows.fitting.training import ALL_ROWS, Material, checked_outputs
 from descant.workflows.recipe import Recipe
 
+_UNFINISHED = "unfinished-fit"
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -68,7 +70,7 @@ def fit_model(X: Any, data: Data, settings: Settings, crew: Crew, notes: list[st
     """`data` describes the rows of X: its own X is not read."""
     table = table_of(X)
     named = frame_library(X) is not None and not table.bare
-    learners = learners_for(settings.pool, data, len(table.names))
+    learners = learners_for(settings.pool, data, table)
     data = _with_known_classes(data, learners)
     features: tuple[Feature, ...] = ()
     encoded, frame = table, pl.DataFrame()
@@ -102,8 +104,6 @@ def fit_model(X: Any, data: Data, settings: Settings, crew: Crew, notes: list[st
     schedule.deadline = settings.deadline
     schedule.refit(dict.fromkeys(owners[name] for name in result.members if name in owners))
     members |= _trained_members(schedule, result, owners, n_folds)
-    if settings.checkpoint is not None:
-        shutil.rmtree(_checkpoint_folder(settings), ignore_errors=True)
     layout = Layout(tuple(table.names), features, frame_library(X) if named else None)
     return Model(layout, result, data.classes, {name: members[name] for name in result.members})
 
@@ -160,9 +160,9 @@ def _splits(data: Data, settings: Settings) -> list[tuple[Array, Array]]:
     return splits if len(held) == len(data) else splits[::-1]  # The longest past goes first.
 
 
-def _checkpoint_folder(settings: Settings) -> Path:
-    assert settings.checkpoint is not None
-    return settings.checkpoint / "unfinished-fit"
+def forget_checkpoints(folder: Path) -> None:
+    """Call this once the model is safe."""
+    shutil.rmtree(folder / _UNFINISHED, ignore_errors=True)
 
 
 def _checkpoint(folder: Path, keys: dict[str, str], job: Job) -> Path:
@@ -181,7 +181,7 @@ def _schedule(
             (vars(material.data), columns, material.splits, material.seed, sklearn.__version__)
         )
         keys = {name: joblib.hash((common, learner)) for name, learner in unfitted.items()}
-        checkpoints = partial(_checkpoint, _checkpoint_folder(settings), keys)
+        checkpoints = partial(_checkpoint, settings.checkpoint.absolute() / _UNFINISHED, keys)
         parts = (part for learner in learners for part in parts_of(learner.estimator))
         trust = [f"{type(p).__module__}.{type(p).__name__}" for p in parts if hasattr(p, "fit")]
     # The blend needs its turn too.

@@ -12,7 +12,7 @@ from descant.crews import Crew
 from descant.errors import DescantError
 from descant.workflows import Progress
 from descant.workflows.fitting.learners import Learner
-from descant.workflows.fitting.training import ALL_ROWS, Material, Trained, restored, train
+from descant.workflows.fitting.training import ALL_ROWS, Material, Trained, keep, restored, train
 
 Job = tuple[str, int]
 
@@ -125,7 +125,7 @@ class Schedule:
                 if self.progress:
                     self.progress(f"{doing} {job[0]}", len(self.done), total)
                 seconds = 0.25 * self._budget if np.isfinite(self._budget) else None
-                path = self.checkpoints(job) if self.checkpoints else None
+                path = self.checkpoints(job) if self.checkpoints and self.crew.shares_disk else None
                 future = self.crew.submit(train, self.learners[job[0]], job[1], seconds, path)
                 self._running[future] = job, time.monotonic()
             if not self._running:
@@ -150,6 +150,8 @@ class Schedule:
         )
         if trained.error is None:
             self._record(job, trained)
+            if self.checkpoints and not self.crew.shares_disk:
+                keep(trained, self.checkpoints(job))
         else:
             self.skipped[job[0]] = trained.error
 

@@ -76,9 +76,13 @@ def train(
         return Trained(error=f"{type(error).__name__}: {cause}")
     trained = replace(trained, seconds=time.monotonic() - start)
     if checkpoint is not None:
-        write_files({checkpoint: model_bytes(vars(trained), compress=False)})
+        keep(trained, checkpoint)
         trained = replace(trained, seconds=time.monotonic() - start)
     return trained
+
+
+def keep(trained: Trained, checkpoint: Path) -> None:
+    write_files({checkpoint: model_bytes(vars(trained), compress=False)})
 
 
 def restored(checkpoint: Path, trust: list[str]) -> Trained:

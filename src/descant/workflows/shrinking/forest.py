@@ -63,6 +63,11 @@ class Forest:
         return getattr(self.last, "classes_", None)
 
     @property
+    def is_monotonic(self) -> bool:
+        """Whether it was trained under constraints that refitted leaves would break."""
+        return bool(np.any(self.last.estimators_[0].monotonic_cst))
+
+    @property
     def width(self) -> int:
         return 1 if self.classes is None else len(self.classes)
 

@@ -11,7 +11,8 @@ _SWEEPS, _ANCHOR = 12, 2.0
 def refined(
     values: list[Array], leaves: Array, targets: Array, weights: Array, simplex: bool
 ) -> list[Array]:
-    """Weighted least squares, by a tree at a time. With `simplex`, leaves stay probabilities.
+    """Weighted least squares, by a tree at a time. With `simplex`, leaves stay probabilities;
+    otherwise they stay within the range that they had, as a forest's predictions do.
 
     A leaf that few points reach stays near the value that it had.
     """
@@ -20,18 +21,19 @@ def refined(
     for own, where in zip(current, leaves, strict=True):
         residual -= own[where]
     weights = weights / weights.mean()
+    low, high = min(own.min() for own in values), max(own.max() for own in values)
     for sweep in range(_SWEEPS):
         # Whole steps would let the first trees take on what all should share.
         step = min(2 ** (sweep + 1), len(values)) / len(values)
         for own, original, where in zip(current, values, leaves, strict=True):
-            _refit(own, original, where, residual, weights, step, _ANCHOR, simplex)
+            _refit(own, original, where, residual, weights, step, simplex, low, high)
     return current
 
 
 @kernel
 def _refit(
     values: Array, original: Array, leaves: Array, residual: Array, weights: Array,
-    step: float, anchor: float, simplex: bool,
+    step: float, simplex: bool, low: float, high: float,
 ) -> None:  # fmt: skip
     width = values.shape[1]
     change, mass = np.zeros(values.shape), np.zeros(len(values))
@@ -44,11 +46,12 @@ def _refit(
     for leaf in range(len(values)):
         if mass[leaf] > 0:
             for k in range(width):
-                pull = change[leaf, k] + anchor * (original[leaf, k] - values[leaf, k])
-                wanted[k] = values[leaf, k] + step * pull / (mass[leaf] + anchor)
+                pull = change[leaf, k] + _ANCHOR * (original[leaf, k] - values[leaf, k])
+                wanted[k] = values[leaf, k] + step * pull / (mass[leaf] + _ANCHOR)
             if simplex:
                 _project(wanted)
             for k in range(width):
+                wanted[k] = wanted[k] if simplex else min(max(wanted[k], low), high)
                 change[leaf, k], values[leaf, k] = wanted[k] - values[leaf, k], wanted[k]
     for point in range(len(leaves)):
         for k in range(width):

@@ -65,7 +65,7 @@ class Distiller:
         """The node values of the first so many trees."""
         trees = self.order[:size]
         values = [self.forest.values(tree) for tree in trees]
-        if size == len(self.order):
+        if size == len(self.order) or self.forest.is_monotonic:
             return values
         if size not in self._fits:
             leaves = self.forest.leaves(self.points, trees)

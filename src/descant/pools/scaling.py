@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 from descant.panel import Array
 from descant.pools.data import Data, Inputs
@@ -70,3 +71,9 @@ class Scaled(Estimator):
 
     def _output(self, X: Any) -> Array:
         return self.centre_ + self.width_ * self.member_.output(Inputs(self.scaling_(X)))
+
+
+def small_mlp(classify: bool, hidden: int = 32) -> Scaled:
+    kind = MLPClassifier if classify else MLPRegressor
+    mlp = kind(hidden_layer_sizes=(hidden,), learning_rate_init=0.01, tol=2e-3, max_iter=1000)
+    return Scaled(mlp, task="classification" if classify else "regression")
