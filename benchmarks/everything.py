@@ -26,8 +26,8 @@ from sklearn.tree import DecisionTreeClassifier
 import descant
 from descant.workflows.recipe import Recipe
 
-CASES, ROWS = (1000, 20_000, 200_000), (200, 1000, 10_000)
-PATIENCE = 30
+CASES, ROWS = (1000, 20_000, 200_000), (100, 500, 5000)
+PATIENCE = 60
 
 
 def measured(job):

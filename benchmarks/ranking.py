@@ -45,6 +45,8 @@ def rank(pools):
     default = np.array([assess(None, *pool) for pool in pools])
     rows = []
     for method in descant.methods("pruner") + descant.methods("combiner"):
+        if method.family == "local":  # The pools hold no features.
+            continue
         fits = [
             p.kind in method.kinds and (p.n_classes == 2 or not method.two_classes)
             for p, _ in pools

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from descant.reporting.pages import report
     from descant.workflows.auditing import Audit, audit
     from descant.workflows.blending import Blend, blend
-    from descant.workflows.comparing.run import Comparison, compare
+    from descant.workflows.comparing.result import Comparison
+    from descant.workflows.comparing.run import compare
     from descant.workflows.explaining import explain
     from descant.workflows.replaying import Replay, replay
     from descant.workflows.retraining import repeated_panels
@@ -59,7 +60,7 @@ __all__ = [
 
 # These load on first use, so that `import descant` costs nothing.
 _HOMES = {
-    "Comparison": "workflows.comparing.run",
+    "Comparison": "workflows.comparing.result",
     "compare": "workflows.comparing.run",
     "shrink": "workflows.shrinking.result",
     "shrinkage": "workflows.shrinking.result",

@@ -3,11 +3,14 @@
 import gc
 import os
 import signal
+import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
+from contextlib import contextmanager
 from importlib import import_module
+from multiprocessing import resource_tracker
 from typing import Any
 
 from descant.workers import dask_client, send_once
@@ -15,6 +18,10 @@ from descant.workers import dask_client, send_once
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS"), "1"
 )
+# Loky would replace a worker that grows, and the new one would not hold the shared data.
+_NO_RESTARTS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
+#: Each process takes a few hundred megabytes, so the others start only if there is work for them.
+_HIRED_AT_ONCE = 4
 _held: list[Any] = []
 
 
@@ -48,16 +55,17 @@ class LocalCrew(Crew):
 
     def __init__(self, size: int, modules: Sequence[str]) -> None:
         self.size, self._modules = size, modules
-        self._idle = [self._hire() for _ in range(size)]
+        self._idle = [self._hire() for _ in range(min(size, _HIRED_AT_ONCE))]
         self._busy: dict[Future[Any], Any] = {}
 
     def _hire(self) -> Any:
         from loky import ProcessPoolExecutor
 
         worker = ProcessPoolExecutor(
-            1, initializer=_settle, initargs=(os.getpid(),), env=_ONE_THREAD
+            1, initializer=_settle, initargs=(os.getpid(),), env=_ONE_THREAD | _NO_RESTARTS
         )
-        worker.submit(import_all, self._modules)
+        with _ctrl_c_held_back():
+            worker.submit(import_all, self._modules)
         if hasattr(self, "_shared"):
             worker.submit(_hold, self._shared)
         return worker
@@ -116,6 +124,20 @@ def hire(n_jobs: int | None, modules: Sequence[str], stoppable: bool) -> Crew:
         return DaskCrew(client)
     size = max(1, cpu_count() + 1 + n_jobs) if n_jobs is not None and n_jobs < 0 else n_jobs or 1
     return LocalCrew(size, modules) if size > 1 or stoppable else Crew()
+
+
+@contextmanager
+def _ctrl_c_held_back() -> Iterator[None]:
+    """A process started now inherits this, so Ctrl-C cannot break into its start-up."""
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # Starting, it would lift the block.
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _settle(parent: int) -> None:

@@ -44,3 +44,9 @@ def require_table_size(method: str, cells: int, most: int = 20_000_000) -> None:
             f"{method} would need {cells:,} numbers, and the limit is {most:,}: "
             "use fewer members, or choose another method"
         )
+
+
+def cause_of(error: BaseException) -> str:
+    """Why someone else's code failed, in one short line."""
+    text = str(error).strip().partition("\n")[0][:200]
+    return text if isinstance(error, DescantError) else f"{type(error).__name__}: {text}"

@@ -164,7 +164,7 @@ def test_scikit_learn_checks(members):
 
 
 @pytest.mark.parametrize(
-    ("n_points", "width", "count"), [(5, 3, 7), (700, 12, 7), (700, 2, 200), (2000, 1, 3)]
+    ("n_points", "width", "count"), [(5, 3, 7), (700, 12, 7), (700, 2, 200), (4000, 1, 3)]
 )
 def test_the_search_is_exact_where_float32_is_not(n_points, width, count):
     rng = np.random.default_rng(0)

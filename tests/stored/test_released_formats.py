@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit, softmax
@@ -53,6 +54,18 @@ def test_default_blends_predict_by_their_documented_formulas(tmp_path):
     assert loaded("linear", tmp_path).predict({"m0": [0.9], "m1": [0.3]}) == pytest.approx(
         f["weights"] @ p + f["intercept"]
     )
+
+
+def test_a_local_blend_answers_with_the_member_that_was_right_nearby(tmp_path):
+    said = loaded("local", tmp_path).predict({"m0": [0, 0], "m1": [1, 1]}, features=[[0.1], [5.9]])
+    assert said.tolist() == [0, 1]
+
+
+def test_a_model_and_an_estimator_predict_what_they_did_when_they_were_saved():
+    then = json.loads((HERE / "predictions-v1.json").read_text())
+    model, pool = (descant.load(HERE / name) for name in ("model-v1", "estimator-v1"))
+    assert_allclose(model.predict_proba(pl.DataFrame(then["row"]))[0], then["model"], atol=1e-5)
+    assert_allclose(pool.predict_proba([[0.5, -1]])[0], then["estimator"], atol=1e-9)
 
 
 def opened(name, tmp_path):

@@ -58,7 +58,8 @@ def fit(
             from descant.files.output import protect_inputs, write_files
             from descant.files.tables import read_table
             from descant.panel.roles import Options
-            from descant.workflows.fitting.procedure import Settings, fit_table, forget_checkpoints
+            from descant.workflows.fitting.procedure import fit_table, forget_checkpoints
+            from descant.workflows.fitting.settings import Settings
             from descant.workflows.fitting.storage import model_files, model_paths
             from descant.workflows.storage import require_no_other
 

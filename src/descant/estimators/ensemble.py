@@ -21,7 +21,8 @@ from descant.pools.estimator import parameters
 from descant.pools.frames import rows_of
 from descant.workflows.fitting import WORKER_MODULES
 from descant.workflows.fitting.model import Model
-from descant.workflows.fitting.procedure import Settings, fit_model, forget_checkpoints
+from descant.workflows.fitting.procedure import fit_model, forget_checkpoints
+from descant.workflows.fitting.settings import Settings
 
 #: Below so many rows, starting other processes takes longer than they save.
 _WORTH_PROCESSES = 300

@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from descant.errors import DescantError
+from descant.errors import DescantError, cause_of
 from descant.files.trust import ALLOWED, check_trees
 
 _LIBRARIES = ("lightgbm", "numpy", "scikit-learn", "skops")
@@ -104,5 +104,5 @@ def read_model(content: bytes, source: object, trust: Iterable[str] = ()) -> Any
             "name each with --trust (in Python, trust=[...])"
         ) from None
     except Exception as error:  # Whatever a damaged or foreign file makes a constructor raise.
-        raise _Unloadable(f"cannot load {source}: {str(error)[:200]}") from None
+        raise _Unloadable(f"cannot load {source}: {cause_of(error)}") from None
     return model

@@ -30,8 +30,8 @@ _OURS = {
     "descant.panel.type": "Schema",
     "descant.pools.network": "Network",
     "descant.pools.scaling": "Scaling Scaled",
-    "descant.pools.strong.kernels": "KernelMachine",
-    "descant.pools.strong.boosted": "BoostedTrees",
+    "descant.pools.strong.kernels": "KernelMachine Kernels",
+    "descant.pools.strong.boosted": "BoostedTrees Boosting",
 }
 _THEIRS = {
     "collections": "OrderedDict defaultdict",

@@ -15,6 +15,8 @@ from descant.panel.type import LABEL_SMOOTHING
 
 Rule = Literal["overall_local", "local_class", "knora_e", "knora_u", "des_p", "local_weighting"]
 _OVERALL, _BY_CLASS, _ELIMINATE, _UNION, _ABOVE_CHANCE, _BY_LOSS = range(6)
+#: Beyond so many labelled cases, a sample is searched, or the time would grow as their square.
+MOST_REFERENCES = 30_000
 
 
 class Local(Fusion):
@@ -147,6 +149,7 @@ def _fit(rule: Rule, panel: Panel, neighbours: int, vote: bool, scale: bool) -> 
     accept(rule, panel)
     if panel.features is None:
         raise DescantError(f"{rule} needs the cases' features: give them with --features")
+    panel = panel.sample(MOST_REFERENCES)
     require_table_size(rule, panel.n_cases * (panel.n_members + panel.features.width), 50_000_000)
     kept = np.flatnonzero(panel.case_weights)
     panel = panel.take(kept[np.argsort(panel.positions[kept], kind="stable")])

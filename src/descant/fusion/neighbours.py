@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, model_validator
 from descant.fusion.fitted import Floats
 from descant.jit import in_threads, inner_kernel, kernel, one_blas_thread
 from descant.panel import Array
-from descant.panel.features import Feature, features_of, read_features
+from descant.panel.features import Feature, features_of, mean_and_spread, read_features
 from descant.panel.table import Table
 
 _LEVELS = 32
@@ -49,12 +49,9 @@ class Space(BaseModel):
             weighed = pl.DataFrame({"value": column, "weight": weights}).drop_nulls()
             common = weighed.group_by("value").sum().sort(-pl.col("weight"), "value").head(_LEVELS)
             levels[column.name] = tuple(common["value"])
-        points = _coordinates(typed, levels)
-        mass = np.maximum(weights @ ~np.isnan(points), 1e-300)
-        centre = weights @ np.nan_to_num(points) / mass
-        width = np.sqrt(weights @ np.square(np.nan_to_num(points - centre)) / mass)
+        centre, width = mean_and_spread(_coordinates(typed, levels), weights)
         numeric = np.array([n not in levels for n in typed.columns for _ in levels.get(n, "-")])
-        width = np.where(scale & numeric & (width > 1e-12 * np.abs(centre)), width, 1)
+        width = np.where(scale & numeric & (width > 0), width, 1)
         return Space(features=features, levels=levels, centre=centre, width=width)
 
     def locate(self, frame: pl.DataFrame) -> Array:
@@ -95,7 +92,7 @@ def nearest(points: Array, queries: Array, count: int, itself: Array | None) -> 
     `itself` gives the point that each query is, if any. That one goes last, infinitely far.
     """
     count = min(count + (itself is not None), len(points))
-    if len(points) > 400 * 2.0 ** min(points.shape[1], 50):
+    if len(points) > 1500 * 2.0 ** min(points.shape[1], 50):
         from scipy.spatial import KDTree
 
         distances, near = KDTree(points).query(queries, range(1, count + 1), workers=-1)

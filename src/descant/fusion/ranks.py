@@ -35,6 +35,9 @@ class Borda(Scored):
     form: ClassVar[str] = "borda"
 
     def supports(self, block: Panel) -> Array:
+        if block.n_classes == 2:
+            lead = np.nan_to_num(np.sign(block.outputs() - 0.5)).sum(axis=0, dtype=float)
+            return per_class(0.5 + lead / (2 * np.maximum(block.present.sum(axis=0), 1)))
         from scipy.stats import rankdata
 
         points = np.nansum(rankdata(block.probabilities(), axis=2) - 1, axis=0, dtype=float)

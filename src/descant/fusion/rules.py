@@ -27,18 +27,20 @@ class OrderStatistic(Fusion):
     cut: Annotated[float, Field(ge=0, le=0.5)] = 0
 
     def _combine(self, block: Panel) -> Array:
-        ranked = np.sort(block.probabilities() if block.classes else block.values, axis=0)
+        outputs = block.probabilities() if block.classes else block.values
+        if self.rule == "trimmed":
+            fused = self._trimmed(np.sort(outputs, axis=0))
+        else:
+            fused = (np.fmin if self.rule == "min" else np.fmax).reduce(outputs).astype(float)
+        return normalised(fused) if block.classes else fused
+
+    def _trimmed(self, ranked: Array) -> Array:
         count = (~np.isnan(ranked)).sum(axis=0)  # The absent sort last.
         first = np.minimum((self.cut * count + 1e-9).astype(int), (count - 1) // 2)
         last = count - 1 - first
-        if self.rule != "trimmed":
-            first = last = first if self.rule == "min" else last
         places = np.arange(len(ranked)).reshape(-1, *[1] * count.ndim)
         taken = (first <= places) & (places <= last)
-        fused = np.where(taken, np.nan_to_num(ranked), 0).sum(axis=0, dtype=float) / (
-            last - first + 1
-        )
-        return normalised(fused) if block.classes else fused
+        return np.where(taken, ranked, 0).sum(axis=0, dtype=float) / (last - first + 1)
 
 
 class Product(Fusion):

@@ -1,12 +1,13 @@
 """Combiners whose supports are scores, which a fitted softmax turns into probabilities."""
 
+from operator import attrgetter
 from typing import ClassVar, Self
 
 import numpy as np
 
 from descant.fusion.fitted import Floats, Fusion, normalised, softmax
 from descant.fusion.multinomial import fit_multinomial
-from descant.panel import Array, Panel
+from descant.panel import Array, Panel, Schema
 
 
 class Scored(Fusion):
@@ -36,13 +37,15 @@ class Scored(Fusion):
         if panel.truth is None:
             return self
         own = panel.select(self.members)
-        size = max(np.abs(self._contrasts(block)).max() for _, block in own.blocks()) or 1.0
-
-        def features(block: Panel) -> Array:
-            return (self._contrasts(block) / size).astype(np.float32)[None]
-
+        contrasts = np.concatenate([self._contrasts(b).astype(np.float32) for _, b in own.blocks()])
+        size = float(np.abs(contrasts).max()) or 1.0
+        # As the only member of a panel, they are computed once and not at every step of the fit.
+        schema = Schema("probabilities", ("",), own.classes)
+        scored = Panel(
+            schema, contrasts[None] / size, np.zeros(1, bool), own.y, weights=own.weights
+        )
         scale, bias, _ = fit_multinomial(
-            own, features, np.ones(1), 0.01, 0.1 if with_bias else 1e12
+            scored, attrgetter("values"), np.ones(1), 0.01, 0.1 if with_bias else 1e12
         )
         return self.model_copy(
             update={"scale": float(max(scale[0], 0.01) / size), "bias": bias * with_bias}

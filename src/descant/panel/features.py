@@ -12,6 +12,7 @@ from descant.panel.columns import MISSING_WORDS, as_numbers
 from descant.panel.labels import exact_key, loose_key
 from descant.panel.per_case import date_spelling, looks_like_dates, read_dates
 from descant.panel.table import Table, match_name
+from descant.panel.type import Array
 
 MAX_FEATURES = 20_000
 _GAPS = (*MISSING_WORDS, "?", "")
@@ -126,3 +127,11 @@ def read_features(table: Table, features: Sequence[Feature]) -> pl.DataFrame:
     return pl.DataFrame(
         [f.read(table[column], table.source) for f, column in zip(features, columns, strict=True)]
     )
+
+
+def mean_and_spread(values: Array, weights: Array) -> tuple[Array, Array]:
+    """Each column's weighted mean and standard deviation, without its gaps. Rounding is no spread."""
+    mass = np.maximum(weights @ ~np.isnan(values), 1e-300)
+    mean = weights @ np.nan_to_num(values) / mass
+    variance = weights @ np.nan_to_num(values - mean) ** 2 / mass
+    return mean, np.where(variance > (1e-12 * mean) ** 2, np.sqrt(variance), 0)

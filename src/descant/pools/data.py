@@ -13,6 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from descant.errors import DescantError
 from descant.panel import Array, Panel, Schema
 from descant.panel.columns import as_series
+from descant.panel.features import mean_and_spread
 from descant.panel.per_case import per_case_arrays
 from descant.pools.frames import is_frame, numbers_of, numeric_places, rows_of
 from descant.validation.splits import make_splits
@@ -96,11 +97,7 @@ class Data(Inputs):
         )
 
     def spread(self, values: Array) -> tuple[Array, Array]:
-        """The weighted mean and standard deviation of each column, leaving out its gaps."""
-        mass = np.maximum(self.shares @ ~np.isnan(values), 1e-300)
-        mean = self.shares @ np.nan_to_num(values) / mass
-        variance = self.shares @ np.nan_to_num(values - mean) ** 2 / mass
-        return mean, np.where(variance > (1e-12 * mean) ** 2, np.sqrt(variance), 0)
+        return mean_and_spread(values, self.shares)
 
     def squared_error(self, output: Array) -> float:
         """The mean squared error of numbers, or the Brier score of probabilities."""

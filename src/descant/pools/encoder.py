@@ -46,8 +46,7 @@ class Encoder:
         self.varied = np.flatnonzero((matrix > lowest).any(axis=0))
         self.gappy = np.flatnonzero(gaps.any(axis=0) & ~gaps.all(axis=0))
         matrix = self._finish(matrix)
-        mass = np.maximum(weights @ ~np.isnan(matrix), 1e-300)
-        self.means = weights @ np.nan_to_num(matrix) / mass
+        self.means = data.spread(matrix)[0]
         return matrix
 
     def transform(self, frame: pl.DataFrame) -> Array:

@@ -1,6 +1,8 @@
 """Pools that measure diversity while they grow, or force it."""
 
+from collections.abc import Callable
 from dataclasses import KW_ONLY, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,9 @@ from descant.pools.data import Data, Inputs
 from descant.pools.estimator import parameters
 from descant.pools.frames import categories_of, numbers_of, rows_of, with_numbers, with_picks
 from descant.pools.member import Member, View, fit_member
+
+#: Columns are judged on at most so many rows; the members then learn from all.
+_CLIMBING_ROWS = 1500
 
 
 @parameters
@@ -105,12 +110,24 @@ class HillClimbing(LearnerPool):
         require_range("strength", self.strength, 0)
         rng = self._rng()
         seed = int(rng.integers(2**31 - 1))
-        train, held = data.holdout(self.cv, seed)
+        train, held = (
+            part
+            if len(part) <= _CLIMBING_ROWS
+            else part.take(rng.permutation(len(part))[:_CLIMBING_ROWS])
+            for part in data.holdout(self.cv, seed)
+        )
+
+        @lru_cache(maxsize=4096)  # Climbs cross each other's paths.
+        def said(columns: tuple[int, ...]) -> Array:
+            return fit_member(self._base(), train, View(columns=np.array(columns)), seed).labels(
+                held
+            )
+
         votes, views = np.zeros((len(held), data.n_classes)), list[View]()
         #: The vote's held-out error and ambiguity, after each member.
         self.history_: list[tuple[float, float]] = []
         for _ in range(5 * self._size()):
-            mask, labels = self._climb(train, held, votes, rng, seed)
+            mask, labels = self._climb(said, held, votes, rng)
             trial = votes + np.eye(data.n_classes)[labels]
             # A tie counts as a fair draw among the tied, or no second member could ever be fair.
             tied = trial == trial.max(axis=1, keepdims=True)
@@ -126,15 +143,14 @@ class HillClimbing(LearnerPool):
         self._keep(self._grow(data, rng, views))
 
     def _climb(
-        self, train: Data, held: Data, votes: Array, rng: Rng, seed: int
+        self, said: Callable[[tuple[int, ...]], Array], held: Data, votes: Array, rng: Rng
     ) -> tuple[Array, Array]:
         def assess(mask: Array) -> tuple[float, Array]:
-            view = View(columns=np.flatnonzero(mask))
-            labels = fit_member(self._base(), train, view, seed).labels(held)
+            labels = said(tuple(np.flatnonzero(mask)))
             dissent = held.shares @ (labels != votes.argmax(axis=1)) if votes.any() else 0
             return held.error_rate(labels) - self.strength * dissent, labels
 
-        mask = rng.random(train.n_features) < 0.5
+        mask = rng.random(held.n_features) < 0.5
         mask[rng.integers(len(mask))] = True
         (lowest, labels), gained = assess(mask), True
         while gained:

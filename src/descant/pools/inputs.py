@@ -20,6 +20,8 @@ from descant.pools.member import View
 from descant.pools.rows import Bootstrap
 
 NOISE_LEVELS = (0.0, 0.05, 0.1, 0.2, 0.4)
+#: Once so many rows are held out, further splits would add time but not change the choice.
+_ENOUGH_ROWS = 1000
 
 
 @parameters
@@ -142,7 +144,9 @@ class NoisyBootstrap(LearnerPool):
         seed = int(self._rng().integers(2**31))
         self.noise_losses_: dict[float, float] = {}
         if self.noise is None:
-            splits = [(data.take(a), data.take(b)) for a, b in data.splits(self.cv, seed)]
+            pairs = data.splits(self.cv, seed)[::-1]
+            enough = 1 + np.searchsorted(np.cumsum([len(held) for _, held in pairs]), _ENOUGH_ROWS)
+            splits = [(data.take(train), data.take(held)) for train, held in pairs[:enough][::-1]]
             for level in NOISE_LEVELS:
                 losses = [self._held_out_loss(*pair, level, seed) for pair in splits]
                 self.noise_losses_[level] = float(np.mean(losses))

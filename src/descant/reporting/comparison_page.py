@@ -6,7 +6,7 @@ from descant.reporting import comparison_words
 from descant.reporting.figures import ACCENT, GREY, INK, label
 from descant.reporting.page import Report, picture, render
 from descant.validation.ranks import Ranking
-from descant.workflows.comparing.run import Comparison
+from descant.workflows.comparing.result import Comparison
 
 
 def comparison_page(result: Comparison) -> Report:

@@ -10,7 +10,7 @@ from descant.reporting.words import Sheet, counted, number
 from descant.validation.ranks import ALPHA
 
 if TYPE_CHECKING:
-    from descant.workflows.comparing.run import Comparison
+    from descant.workflows.comparing.result import Comparison
 
 
 def chance(p: float) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
-from descant.errors import DescantError, listing
+from descant.errors import DescantError, cause_of, listing
 from descant.files.models import StoredModel, read_bytes, read_model, read_stored, store
 from descant.files.state import read_state, state_bytes
 from descant.panel.columns import as_numbers
@@ -64,9 +64,7 @@ def open_model(path: Path, trust: Iterable[str], allow_pickle: bool) -> Any:
     try:
         return joblib.load(path)
     except Exception as error:  # Unpickling can raise anything.
-        raise DescantError(
-            f"cannot load {path}: {type(error).__name__}: {str(error)[:200]}"
-        ) from None
+        raise DescantError(f"cannot load {path}: {cause_of(error)}") from None
 
 
 def input_columns(model: Any, table: Table, others: Iterable[str | None] = ()) -> list[str]:

@@ -4,8 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing
-from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -17,97 +16,16 @@ import polars as pl
 from descant.crews import Crew, hire
 from descant.errors import DescantError, listing, require_count, require_range
 from descant.files.output import write_files
-from descant.metrics import METRICS, MetricLike
+from descant.metrics import MetricLike
 from descant.panel.roles import Options
-from descant.validation.ranks import Ranking, rank
 from descant.workflows import Progress
 from descant.workflows.comparing import WORKER_MODULES
+from descant.workflows.comparing.result import Comparison, more_is_better
 from descant.workflows.comparing.sources import fingerprint, read_sources, splits_of
 from descant.workflows.comparing.trials import Outcome, Plan, Steps, trial
 
 Job = tuple[str, str, int, int]
 _COLUMNS = ("source", "method", "repeat", "fold", "metric", "score", "seconds")
-
-
-@dataclass(frozen=True, eq=False)
-class Comparison:
-    """Every trial's scores, and in `ranking` the mean ranks, wins and tests."""
-
-    #: A row for each source, method, repeat, fold and metric, with its score and seconds.
-    results: pl.DataFrame
-    #: The metric that ranks the methods on each source, and whether more of it is better.
-    metrics: dict[str, tuple[str, bool]]
-    notes: tuple[str, ...] = ()
-
-    def on(
-        self, metric: str, greater_is_better: bool | None = None, methods: Sequence[str] = ()
-    ) -> "Comparison":
-        """The same results, ranked by another metric that they hold, or for some of the methods."""
-        results = self.results.filter(pl.col("method").is_in(methods)) if methods else self.results
-        sources = results.filter(metric=metric)["source"].unique(maintain_order=True)
-        if not len(sources):
-            raise DescantError(
-                f"there are no results for {metric!r}, only for {listing(results['metric'].unique())}"
-            )
-        more = _greater_is_better(metric) if greater_is_better is None else greater_is_better
-        return replace(self, results=results, metrics=dict.fromkeys(sources, (metric, more)))
-
-    @cached_property
-    def _scores(self) -> dict[str, dict[str, Any]]:
-        """Source -> method -> a score for each split, where it has them all."""
-        scores = {}
-        for source, (metric, _) in self.metrics.items():
-            own = self.results.filter(source=source, metric=metric).sort(
-                "repeat", "fold", maintain_order=True
-            )
-            found = {
-                name: rows["score"].to_numpy()
-                for (name,), rows in own.group_by("method", maintain_order=True)
-            }
-            most = max(map(len, found.values()), default=0)
-            # A split on which the metric is undefined, as for want of positives, is so for all.
-            whole = {str(name): values for name, values in found.items() if len(values) == most}
-            defined = np.isfinite(list(whole.values())).any(axis=0)
-            scores[source] = {
-                n: v[defined]
-                for n, v in whole.items()
-                if defined.any() and np.isfinite(v[defined]).all()
-            }
-        return scores
-
-    @cached_property
-    def means(self) -> dict[str, dict[str, float]]:
-        """Source -> method -> its mean score."""
-        return {s: {m: float(v.mean()) for m, v in own.items()} for s, own in self._scores.items()}
-
-    @cached_property
-    def ranked_sources(self) -> list[str]:
-        """Those on which every method ran that ran anywhere."""
-        every = set().union(*self._scores.values())
-        return [source for source, own in self._scores.items() if set(own) == every]
-
-    @cached_property
-    def ranking(self) -> Ranking:
-        sources = self.ranked_sources
-        names = list(self._scores[sources[0]]) if sources else []
-        if len(names) < 2:
-            raise DescantError(
-                f"no source has results for two methods, and for all. {' '.join(self.notes)}"
-            )
-        losses = [
-            np.array([self._scores[s][name] for name in names]) * (-1 if self.metrics[s][1] else 1)
-            for s in sources
-        ]
-        bounded = all(
-            m in METRICS and METRICS[m].greater_is_better
-            for m, _ in map(self.metrics.__getitem__, sources)
-        )
-        folds = self.results.filter(source=sources[0])["fold"].n_unique()
-        return rank(names, losses, not bounded, 1 / max(folds, 2))
-
-
-def _greater_is_better(metric: str) -> bool:
-    return metric in METRICS and METRICS[metric].greater_is_better
 
 
 def compare(
@@ -176,7 +94,7 @@ def compare(
     for (source, *_), outcome in outcomes.items():
         for own in outcome.scores.values():
             name, more = next(iter(own)), outcome.greater_is_better
-            ranked.setdefault(source, (name, _greater_is_better(name) if more is None else more))
+            ranked.setdefault(source, (name, more_is_better(name) if more is None else more))
     return Comparison(results, ranked, tuple(notes))
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from descant.catalog import Configured, Role, configure, find, methods
-from descant.errors import DescantError
+from descant.errors import DescantError, cause_of
 from descant.metrics import Metric, MetricLike, fit_decision, resolve
 from descant.metrics.members import Solo, member_losses
 from descant.panel import Array, Panel
@@ -107,11 +107,7 @@ def trial(plan: Plan, source: str, method: str, repeat: int, fold: int) -> Outco
             else:
                 scores, more = _as_scores(method, chosen(*sides, 100 * seed + fold)), None
     except Exception as error:  # Any method may fail in any way, and the others must go on.
-        cause = str(error).strip().partition("\n")[0][:200]
-        return Outcome(
-            {},
-            error=cause if isinstance(error, DescantError) else f"{type(error).__name__}: {cause}",
-        )
+        return Outcome({}, error=cause_of(error))
     return Outcome(scores, time.monotonic() - start, None, more)
 
 

@@ -2,9 +2,8 @@
 
 import shutil
 import time
-from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,45 +15,31 @@ import sklearn
 
 from descant.crews import Crew, import_all
 from descant.errors import DescantError, listing, require_range
-from descant.panel import Array, Label, Panel, Schema
+from descant.panel import Array
 from descant.panel.encoding import check_size
 from descant.panel.features import Feature, features_of, read_features, table_of
-from descant.panel.labels import ordered
-from descant.panel.per_case import per_case_arrays
 from descant.panel.raw import features_only, raw_table
 from descant.panel.roles import Options
 from descant.panel.table import Table
-from descant.pools.data import Data, Inputs, described_rows
+from descant.pools.data import Data, described_rows
 from descant.pools.frames import parts_of
-from descant.pools.member import Member
-from descant.workflows import Progress
-from descant.workflows.blending import Blend, blend
+from descant.workflows.blending import blend
 from descant.workflows.diagnosis import drop_reasons
+from descant.workflows.fitting.gathering import (
+    account,
+    fitted_members,
+    held_out_panel,
+    out_of_fold,
+    trained_members,
+)
 from descant.workflows.fitting.learners import Learner, learners_for
-from descant.workflows.fitting.model import Layout, Model, frame_library, panel_of
+from descant.workflows.fitting.model import Layout, Model, frame_library
 from descant.workflows.fitting.schedule import Job, Schedule
-from descant.workflows.fitting.training import ALL_ROWS, Material, checked_outputs
+from descant.workflows.fitting.settings import Settings
+from descant.workflows.fitting.training import Material
 from descant.workflows.recipe import Recipe
 
 _UNFINISHED = "unfinished-fit"
-
-
-@dataclass(frozen=True)
-class Settings:
-    """`EnsembleClassifier` documents these."""
-
-    pool: Any = None
-    cv: Any = 5
-    seed: int = 0
-    positive: Label | None = None
-    #: On the clock of time.monotonic.
-    deadline: float = np.inf
-    checkpoint: Path | None = None
-    progress: Progress | None = None
-    #: What is passed on to `blend`.
-    blending: dict[str, Any] = field(default_factory=dict)
-    #: Modules that the caller will need afterwards, which load while the workers train.
-    preload: tuple[str, ...] = ()
 
 
 def fit_table(table: Table, roles: Options, settings: Settings, crew: Crew) -> Model:
@@ -91,19 +76,19 @@ def fit_model(X: Any, data: Data, settings: Settings, crew: Crew, notes: list[st
         if np.isfinite(settings.deadline):
             idle_hands.submit(_rehearse, data, settings)
         ready, n_folds = schedule.cross_validate()
-    outputs, held, folds = _out_of_fold(schedule, ready, n_folds)
-    members = _fitted_members(learners, data, held, outputs, schedule.skipped)
-    notes += _account(schedule, n_folds, bool(members))
+    outputs, held, folds = out_of_fold(schedule, ready, n_folds)
+    members = fitted_members(learners, data, held, outputs, schedule.skipped)
+    notes += account(schedule, n_folds, bool(members))
     if not outputs:
         raise DescantError(f"no member could be trained. {' '.join(notes[-1:])}")
     places = {learner.name: place for place, learner in enumerate(learners)}
     owners = {m: n for n in ready for k in range(n_folds) for m in schedule.done[n, k].members}
     outputs = dict(sorted(outputs.items(), key=lambda item: places[owners.get(item[0], item[0])]))
-    result = blend(_panel(data, outputs, held, folds, settings, notes), **settings.blending)
+    result = blend(held_out_panel(data, outputs, held, folds, settings, notes), **settings.blending)
 
     schedule.deadline = settings.deadline
     schedule.refit(dict.fromkeys(owners[name] for name in result.members if name in owners))
-    members |= _trained_members(schedule, result, owners, n_folds)
+    members |= trained_members(schedule, result, owners, n_folds)
     layout = Layout(tuple(table.names), features, frame_library(X) if named else None)
     return Model(layout, result, data.classes, {name: members[name] for name in result.members})
 
@@ -133,7 +118,7 @@ def _check_settings(data: Data, settings: Settings) -> None:
     if len(data) < 4:
         raise DescantError(f"a fit needs four rows or more, but n_samples={len(data)}")
     first = np.arange(4)
-    panel = _panel(data, {"": data.take(first).targets}, first, first, settings, [])
+    panel = held_out_panel(data, {"": data.take(first).targets}, first, first, settings, [])
     recipe = Recipe.of(panel, **settings.blending)
     if recipe.fuse is not None and recipe.fuse.takes("neighbours"):
         raise DescantError("to choose members per case, use descant.DynamicSelection")
@@ -144,7 +129,7 @@ def _rehearse(data: Data, settings: Settings) -> None:
     rows = np.random.default_rng(0).permutation(len(data))[:60]
     targets = data.take(rows).targets
     outputs = {str(k): 0.5 * (targets + np.roll(targets, k, axis=0)) for k in (1, 2, 3)}
-    result = blend(_panel(data, outputs, rows, rows, settings, []), **settings.blending)
+    result = blend(held_out_panel(data, outputs, rows, rows, settings, []), **settings.blending)
     if settings.preload and result.training:
         drop_reasons(result, result.training)
     import_all(settings.preload)
@@ -191,107 +176,3 @@ def _schedule(
     )
     deadline = settings.deadline if np.isinf(settings.deadline) else deadline
     return Schedule(crew, material, unfitted, deadline, settings.progress, checkpoints, trust)
-
-
-def _out_of_fold(
-    schedule: Schedule, ready: list[str], n_folds: int
-) -> tuple[dict[str, Array], Array, Array]:
-    """Each member's outputs for the rows that were held out; those rows; and their folds."""
-    splits = schedule.material.splits[: n_folds or None]
-    held = np.concatenate([rows for _, rows in splits])
-    if not ready:
-        held = np.arange(len(schedule.material.data))
-        return {}, held, np.zeros_like(held)
-    order, outputs = np.argsort(held), {}
-    for learner in ready:
-        folds = [schedule.done[learner, k].outputs for k in range(n_folds)]
-        for name in dict.fromkeys(name for fold in folds for name in fold):
-            # A pool that chooses its own size may lack a member in some fold.
-            if all(name in fold for fold in folds):
-                outputs[name] = np.concatenate([fold[name] for fold in folds])[order]
-    folds_of = np.repeat(np.arange(n_folds), [len(rows) for _, rows in splits])[order]
-    return outputs, held[order], folds_of
-
-
-def _fitted_members(
-    learners: list[Learner],
-    data: Data,
-    held: Array,
-    outputs: dict[str, Array],
-    skipped: dict[str, str],
-) -> dict[str, list[tuple[str, Any, Any]]]:
-    """The members that came fitted. Their outputs are added to the others."""
-    members: dict[str, list[tuple[str, Any, Any]]] = {}
-    for learner in (learner for learner in learners if learner.fitted):
-        try:
-            member = Member.of_fitted(learner.estimator, data)
-            outputs |= checked_outputs({learner.name: member}, Inputs(data.take(held).X))
-            members[learner.name] = [("table", None, member)]
-        except Exception as error:  # As for a member that fails to train.
-            skipped[learner.name] = f"{type(error).__name__}: {str(error)[:200]}"
-    return members
-
-
-def _account(schedule: Schedule, n_folds: int, any_fitted: bool) -> list[str]:
-    notes = []
-    if any_fitted:
-        notes.append("Members that came fitted are taken never to have seen these rows.")
-    if schedule.n_resumed:
-        notes.append(f"Resumed: {schedule.n_resumed:,} finished trainings were not repeated.")
-    if 0 < n_folds < len(schedule.material.splits):
-        notes.append(f"There was time for {n_folds} of the {len(schedule.material.splits)} folds.")
-    reasons = defaultdict(list)
-    for name, reason in schedule.skipped.items():
-        reasons[reason].append(name)
-    cures = {"out of time": "out of time; a longer --time-limit would include them"}
-    return notes + [f"Skipped {listing(n, 12)} ({cures.get(r, r)})." for r, n in reasons.items()]
-
-
-def _panel(
-    data: Data,
-    outputs: dict[str, Array],
-    held: Array,
-    folds: Array,
-    settings: Settings,
-    notes: list[str],
-) -> Panel:
-    cases, names = data.take(held), tuple(outputs)
-    schema, swapped, truth = Schema("numbers", names), False, cases.truth
-    if data.classes is not None:
-        classes = tuple(data.classes.tolist())
-        if settings.positive is not None:
-            swapped = ordered(classes, settings.positive) != classes
-        schema = Schema("probabilities", names, classes[:: -1 if swapped else 1])
-        truth = (1 - truth if swapped else truth).astype(np.int16)
-    times = cases.times
-    if (
-        times is None
-        and not isinstance(settings.cv, int)
-        and len(held) < len(data)
-        and np.ptp(folds)
-    ):
-        times = -folds.astype(float)  # A splitter that trains on the past only, latest fold first.
-    weights = None if cases.weights is None else {"weights": pl.Series(cases.weights)}
-    return panel_of(
-        schema, list(outputs.values()), swapped, truth=truth, groups=cases.groups, times=times,
-        notes=tuple(notes), **per_case_arrays(weights or {}, len(held)),
-    )  # fmt: skip
-
-
-def _trained_members(
-    schedule: Schedule, result: Blend, owners: dict[str, str], n_folds: int
-) -> dict[str, list[tuple[str, Any, Any]]]:
-    """Each kept member as refitted on all the rows or, if that is lacking, as its folds' copies."""
-    members, encoders = {}, dict[int, Any]()
-    for name in (name for name in result.members if name in owners):
-        learner = schedule.learners[owners[name]]
-        refitted = schedule.done.get((learner.name, ALL_ROWS))
-        whole = refitted is not None and name in refitted.members and not refitted.cut_short
-        copies = {
-            k: schedule.done[learner.name, k] for k in ([ALL_ROWS] if whole else range(n_folds))
-        }
-        members[name] = [
-            (str(learner.reads), t.encoder and encoders.setdefault(k, t.encoder), t.members[name])
-            for k, t in copies.items()
-        ]
-    return members

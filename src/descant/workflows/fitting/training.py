@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from descant.errors import cause_of
 from descant.files.models import model_bytes, read_model
 from descant.files.output import write_files
 from descant.panel import Array
@@ -72,8 +73,7 @@ def train(
         with warnings.catch_warnings(action="ignore"):
             trained = _train(material, learner, fold, seconds)
     except Exception as error:  # Any learner may fail in any way, and the others must go on.
-        cause = str(error).strip().partition("\n")[0][:200]
-        return Trained(error=f"{type(error).__name__}: {cause}")
+        return Trained(error=cause_of(error))
     trained = replace(trained, seconds=time.monotonic() - start)
     if checkpoint is not None:
         keep(trained, checkpoint)

@@ -8,6 +8,7 @@ import numpy as np
 
 from descant.fusion.neighbours import nearest
 from descant.panel import Array
+from descant.panel.features import mean_and_spread
 from descant.workflows.shrinking.forest import Forest
 
 _NEIGHBOURS, _BLOCK = 20, 2500
@@ -27,11 +28,8 @@ def probes(forest: Forest, rows: Array, count: int, rng: np.random.Generator) ->
 
 
 def _pairs(forest: Forest, rows: Array, count: int, rng: np.random.Generator) -> Array:
-    known = np.maximum((~np.isnan(rows)).sum(axis=0), 1)
-    standard = np.nan_to_num(
-        rows - (np.nansum(rows, axis=0, dtype=float) / known).astype(np.float32)
-    )
-    standard /= np.maximum(standard.std(axis=0), 1e-30)
+    centre, width = mean_and_spread(rows, np.ones(len(rows)))
+    standard = np.nan_to_num(rows - centre) / np.where(width > 0, width, np.inf)
     # Leaves are numbered depth first, so a run of that order is one region. Searching only within
     # it keeps the time in proportion to the rows.
     order = np.argsort(forest.leaves(rows, np.arange(1))[0], kind="stable")
