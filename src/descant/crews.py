@@ -29,8 +29,6 @@ class Crew:
     """Runs `function(shared, *arguments)` here and now. Nothing can stop it but Ctrl-C."""
 
     size = 1
-    #: Whether a job can write where this process reads.
-    shares_disk = True
 
     def share(self, shared: Any) -> None:
         self._shared = shared
@@ -96,8 +94,6 @@ class LocalCrew(Crew):
 
 class DaskCrew(Crew):
     """Dask cannot interrupt a job that has begun, so one that is given up runs to its end there."""
-
-    shares_disk = False
 
     def __init__(self, client: Any) -> None:
         self._client, self.size = client, max(1, sum(client.nthreads().values()))

@@ -54,7 +54,7 @@ def fit(
     with resumable(), working() as progress, cluster(scheduler):
         require_range("--time-limit", time_limit, 1e-9)
         # The workers start up while this process does.
-        with closing(hire(jobs, (*WORKER_MODULES, "skops.io"), True)) as crew:
+        with closing(hire(jobs, WORKER_MODULES, True)) as crew:
             from descant.files.output import protect_inputs, write_files
             from descant.files.tables import read_table
             from descant.panel.roles import Options

@@ -73,7 +73,8 @@ def slices_table(slices: Sequence[Slice], source: str | None = None, stem: str =
     first = slices[0]
     source = source or f"{first.path}" + (f" from row {first.start + 1:,}" if first.start else "")
     names, height = first.scan().collect_schema().names(), sum(piece.length for piece in slices)
-    size = max(1, _BATCH_CELLS // max(height, 1))
+    # Each batch opens every file again, so with many files there are at most 12 batches.
+    size = max(1, _BATCH_CELLS // max(height, 1), len(names) // 12 * (len(slices) > 1))
 
     @lru_cache(maxsize=2)
     def batch(number: int) -> pl.DataFrame:

@@ -72,4 +72,7 @@ def strong_learners(n_rows: int, n_columns: int, n_classes: int) -> dict[str, An
             ensemble.RandomForestClassifier, ensemble.RandomForestRegressor, 50, 2, ("sqrt", 0.33)
         ),
     }
+    if n_classes > 4:  # Boosting costs a tree for each class, so its second kind can wait.
+        learners["boosting_random"] = learners.pop("boosting_random")
+        learners["boosting_shallow"] = learners.pop("boosting_shallow")
     return {name: learner for name, learner in learners.items() if learner is not None}

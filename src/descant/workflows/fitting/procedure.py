@@ -175,4 +175,13 @@ def _schedule(
         0.2 + 3e-5 * cells, (settings.deadline - time.monotonic()) / 5
     )
     deadline = settings.deadline if np.isinf(settings.deadline) else deadline
-    return Schedule(crew, material, unfitted, deadline, settings.progress, checkpoints, trust)
+    return Schedule(
+        crew,
+        material,
+        unfitted,
+        deadline,
+        settings.progress,
+        checkpoints,
+        trust,
+        settings.pool is None,
+    )

@@ -38,6 +38,8 @@ class Schedule:
     #: Where each job's result is kept, to resume from.
     checkpoints: Callable[[Job], Path] | None = None
     trust: list[str] = field(default_factory=list)
+    #: Whether the first learner is sure to be quick, so that it is awaited even past the deadline.
+    must_deliver: bool = False
     done: dict[Job, Trained] = field(default_factory=dict)
     #: Learners that were given up, and why.
     skipped: dict[str, str] = field(default_factory=dict)
@@ -45,6 +47,7 @@ class Schedule:
 
     def __post_init__(self) -> None:
         self._running: dict[Future[Trained], tuple[Job, float]] = {}
+        self._unkept: list[Job] = []
         self._losses: dict[str, float] = {}
         self._n_folds = len(self.material.splits)
         if self.checkpoints:
@@ -120,18 +123,30 @@ class Schedule:
         return None
 
     def _run(self, next_job: Callable[[], Job | None], doing: str, total: int) -> None:
-        while self._left() > 0:
+        try:
+            self._dispatch(next_job, doing, total)
+        finally:
+            self._keep_finished()
+
+    def _keep_finished(self) -> None:
+        while self._unkept:
+            if self.checkpoints:
+                keep(self.done[self._unkept[-1]], self.checkpoints(self._unkept[-1]))
+            self._unkept.pop()
+
+    def _dispatch(self, next_job: Callable[[], Job | None], doing: str, total: int) -> None:
+        while self._left() > 0 or (self.must_deliver and not self._losses):
             while len(self._running) < self.crew.size and (job := next_job()):
                 if self.progress:
                     self.progress(f"{doing} {job[0]}", len(self.done), total)
-                seconds = 0.25 * self._budget if np.isfinite(self._budget) else None
-                path = self.checkpoints(job) if self.checkpoints and self.crew.shares_disk else None
-                future = self.crew.submit(train, self.learners[job[0]], job[1], seconds, path)
+                seconds = max(0.25 * self._budget, 0.3) if np.isfinite(self._budget) else None
+                future = self.crew.submit(train, self.learners[job[0]], job[1], seconds)
                 self._running[future] = job, time.monotonic()
+            self._keep_finished()  # Only now, when the workers have their next jobs.
             if not self._running:
                 return
             for future in wait(
-                self._running, min(max(self._left(), 0), 0.25), FIRST_COMPLETED
+                self._running, min(max(self._left(), 0.02), 0.25), FIRST_COMPLETED
             ).done:
                 self._collect(future)
             self._stop_stragglers()
@@ -141,17 +156,16 @@ class Schedule:
 
     def _collect(self, future: Future[Trained]) -> None:
         job, error = self._running.pop(future)[0], future.exception()
-        if isinstance(error, DescantError):  # The checkpoint could not be written.
-            raise error
         trained = (
             Trained(error=f"its process died ({type(error).__name__})")
             if error
             else future.result()
         )
         if trained.error is None:
+            if not self._losses:  # Until now, the workers were starting up.
+                self._budget = min(self._budget, self._left() + trained.seconds)
             self._record(job, trained)
-            if self.checkpoints and not self.crew.shares_disk:
-                keep(trained, self.checkpoints(job))
+            self._unkept.append(job)
         else:
             self.skipped[job[0]] = trained.error
 
@@ -159,7 +173,8 @@ class Schedule:
         """A first fold that takes this long leaves no time for the others."""
         patience = self._budget * max(0.4, self.crew.size / self._needed)
         for future, ((name, fold), start) in list(self._running.items()):
-            others = self._losses or any(self._is_open((n, 0)) for n in self.learners)
+            waiting = any(self._is_open((n, 0)) for n in self.learners) and not self.must_deliver
+            others = self._losses or waiting
             if fold == 0 and others and time.monotonic() - start > patience:
                 self.crew.stop(future)
                 del self._running[future]

@@ -65,20 +65,14 @@ class Material:
         return found
 
 
-def train(
-    material: Material, learner: Learner, fold: int, seconds: float | None, checkpoint: Path | None
-) -> Trained:
+def train(material: Material, learner: Learner, fold: int, seconds: float | None) -> Trained:
     start = time.monotonic()
     try:
         with warnings.catch_warnings(action="ignore"):
             trained = _train(material, learner, fold, seconds)
     except Exception as error:  # Any learner may fail in any way, and the others must go on.
         return Trained(error=cause_of(error))
-    trained = replace(trained, seconds=time.monotonic() - start)
-    if checkpoint is not None:
-        keep(trained, checkpoint)
-        trained = replace(trained, seconds=time.monotonic() - start)
-    return trained
+    return replace(trained, seconds=time.monotonic() - start)
 
 
 def keep(trained: Trained, checkpoint: Path) -> None:
