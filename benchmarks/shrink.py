@@ -10,7 +10,7 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 import descant
 
-SEEDS = (2, 3, 4)
+SEEDS = (5, 6, 7)
 
 
 def trial(options, name, seed):

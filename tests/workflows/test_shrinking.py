@@ -66,6 +66,13 @@ def test_every_kind_is_scored_as_scikit_learn_scores_it(forest):
     assert result.after.score > result.before.score - 0.07
 
 
+def test_noisy_labels_are_not_leaned_on():
+    noise = np.random.default_rng(0).permutation(Y)
+    plain, misled, helped = (descant.shrink(FOREST, X, y, max_trees=10) for y in (None, noise, Y))
+    assert_array_equal(misled.predict_proba(NEW), plain.predict_proba(NEW))
+    assert helped.score(NEW, NEW_Y) > plain.score(NEW, NEW_Y)
+
+
 def test_budgets():
     assert 0.09 < nodes(descant.shrink(FOREST, X)) / nodes(FOREST) <= 0.1
     assert 250_000 < len(pickle.dumps(descant.shrink(FOREST, X, max_bytes=300_000))) <= 300_000

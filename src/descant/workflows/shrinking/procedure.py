@@ -15,12 +15,12 @@ from descant.workflows import Progress
 from descant.workflows.shrinking import choice
 from descant.workflows.shrinking.forest import Forest, add_leaves
 from descant.workflows.shrinking.leaves import refined
-from descant.workflows.shrinking.probes import probes
+from descant.workflows.shrinking.probes import lean, neighbours, probes
 
 _PROBES_PER_ROW, _FEWEST_PROBES, _MOST_PROBE_CELLS = 16, 8000, 60_000_000
 _CHECK_PROBES = 4000
 #: The given rows' weight, as a share of the probes'. Probes alone would blur what they pin down.
-_REAL_WEIGHT = 0.25
+_REAL_WEIGHT = 0.125
 _FOCUS = 0.15
 
 
@@ -159,7 +159,8 @@ class Budget:
 def distil(
     forest: Forest,
     points: Array,
-    fresh: Rows | None,
+    truth: Array | None,
+    fresh: bool,
     budget: Budget,
     prune: Spec | None,
     seed: int,
@@ -167,7 +168,7 @@ def distil(
 ) -> tuple[Distiller, int]:
     """The means to make small forests, and the number of trees that the budget asks for.
 
-    `fresh` are the same points with their truth, if the forest never saw them.
+    `fresh` says that the forest never saw the points, so that a pruner may judge trees by their truth.
     """
     step, rng = progress or (lambda *_: None), np.random.default_rng(seed)
     pruner = None if prune is None else configure(prune, "pruner")
@@ -175,12 +176,17 @@ def distil(
     step("Asking the full forest", 0, 3)
     width = points.shape[1] + 4 * forest.width + min(most, 200) // 4
     affordable = max(_MOST_PROBE_CELLS // width, 2000)
-    points = points[rng.permutation(len(points))[: affordable // 4]]
+    used = rng.permutation(len(points))[: affordable // 4]
+    points, truth = points[used], None if truth is None else truth[used]
     # Few rows may stand for a forest that was trained on many, so its leaves count too.
     count = min(
         max(_FEWEST_PROBES, _PROBES_PER_ROW * len(points), 8 * int(forest.nodes.mean())), affordable
     )
-    checks, made_up = np.split(probes(forest, points, _CHECK_PROBES + count, rng), [_CHECK_PROBES])
+    near = neighbours(forest, points)
+    checks, (made_up, parents) = (
+        probes(points, near, _CHECK_PROBES, rng)[0],
+        probes(points, near, count, rng),
+    )
     every = np.concatenate([made_up, points])
     targets = forest.output(every)
     weights = np.r_[np.ones(count), np.full(len(points), _REAL_WEIGHT * count / len(points))]
@@ -191,9 +197,13 @@ def distil(
     start = np.empty(0, int)
     if pruner is not None:
         said = targets[:, 0] if forest.classes is None else targets.argmax(axis=1)
-        rows = fresh or Rows(made_up, said[:count])
+        rows = Rows(points, truth) if fresh and truth is not None else Rows(made_up, said[:count])
         start = choice.pruned(forest, pruner, rows.points, rows.truth, most)
     order, size = budget.affordable(forest, choice.closest_first(forest, made_up, start))
+    if truth is not None and forest.classes is not None:
+        share = lean(near, truth)
+        targets[:count] *= 1 - share
+        targets[np.arange(count), truth[parents]] += share
     distiller = Distiller(forest, order, every, targets, weights, checks)
     step("Refitting leaves", 2, 3)
     if budget.max_loss is not None:

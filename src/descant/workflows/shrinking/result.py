@@ -110,7 +110,7 @@ def shrinkage(
     Args:
         forest: A fitted random forest, extra-trees or bagged trees, alone or at the end of a
             pipeline. It is not changed.
-        X, y: Rows like those that it will meet. y is read only if they are held out.
+        X, y: Rows like those that it will meet. y is optional, and helps a classifier.
         max_trees, max_nodes, max_bytes: The budget; by default a tenth of the nodes.
         max_loss: The expected fall in accuracy or R² to tolerate, such as 0.005. The fewest trees
             that keep within it are taken, as far as the other limits allow.
@@ -124,13 +124,13 @@ def shrinkage(
         raise DescantError(f"rows must be 'training' or 'held_out', not {rows!r}")
     budget, full, notes = Budget(max_trees, max_nodes, max_bytes, max_loss), Forest(forest), []
     unseen = None if test is None else Rows.of(full, *test)
-    fresh = Rows.of(full, X, y) if rows == "held_out" and y is not None else None
-    if fresh and unseen is None and len(fresh.truth) >= _FEWEST_TO_SPLIT:
-        order = np.random.default_rng(seed).permutation(len(fresh.truth))
+    known, fresh = None if y is None else Rows.of(full, X, y), rows == "held_out"
+    if known and fresh and unseen is None and len(known.truth) >= _FEWEST_TO_SPLIT:
+        order = np.random.default_rng(seed).permutation(len(known.truth))
         parts = np.split(order, [len(order) // 3])
-        unseen, fresh = (Rows(fresh.points[part], fresh.truth[part]) for part in parts)
-    points = fresh.points if fresh else full.inputs(X)
-    distiller, size = distil(full, points, fresh, budget, prune, seed, progress)
+        unseen, known = (Rows(known.points[part], known.truth[part]) for part in parts)
+    points, truth = (known.points, known.truth) if known else (full.inputs(X), None)
+    distiller, size = distil(full, points, truth, fresh, budget, prune, seed, progress)
     if max_loss is not None and (loss := distiller.expected_loss(size)) > max_loss:
         notes.append(
             f"Within the other limits, the expected loss is {loss:.2g}, above {max_loss:g}."
