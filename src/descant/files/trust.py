@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from pydantic import BaseModel
 
 _TREE = "sklearn.tree._tree.Tree"
 _PREDICTOR = "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor"
@@ -105,6 +106,8 @@ def _check_indices(part: Any) -> None:
             raise ValueError("a search tree's rows are out of bounds")
         place = np.arange(len(nodes))
         _check_splits(nodes["is_leaf"] == 0, 2 * place + 1, 2 * place + 2, place)
+    elif isinstance(part, BaseModel):  # skops sets its fields without their checks.
+        type(part).model_validate(dict(part))
     elif hasattr(part, "_predictors"):
         columns = (tree.nodes["feature_idx"].max() for trees in part._predictors for tree in trees)
         if max(columns, default=0) >= part.n_features_in_:
