@@ -1,10 +1,11 @@
 """Create, prune and fuse, behind `fit` and `predict`."""
 
 import time
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import KW_ONLY
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
@@ -23,6 +24,8 @@ from descant.workflows.fitting import WORKER_MODULES
 from descant.workflows.fitting.model import Model
 from descant.workflows.fitting.procedure import fit_model, forget_checkpoints
 from descant.workflows.fitting.settings import Settings
+
+T = TypeVar("T")
 
 #: Below so many rows, starting other processes takes longer than they save.
 _WORTH_PROCESSES = 300
@@ -75,26 +78,27 @@ class _Ensemble(BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Array:
         """A frame's columns are matched by name, and others are ignored."""
-        return self._fitted(X).predict(_checked(X))
+        return self._ask(Model.predict, X)
 
     def panel(self, X: Any, y: Any = None, **options: Any) -> Panel:
         """What the kept members predict for X. Options are those of `Panel.from_arrays`."""
-        own = self._fitted(X).panel(_checked(X))
+        own = self._ask(Model.panel, X)
         if y is None and not options:
             return own
         values = own.probabilities() if own.classes else own.values
         options |= {"members": own.members, "classes": own.classes or None, "schema": own.schema}
         return Panel.from_arrays(values, y, **options)
 
-    def _fitted(self, X: Any) -> Model:
+    def _ask(self, question: Callable[[Model, Any], T], X: Any) -> T:
         check_is_fitted(self)
-        width = 0 if hasattr(X, "columns") else _checked(X).shape[1]
+        X = _checked(X)
+        width = 0 if hasattr(X, "columns") else X.shape[1]
         if width not in (0, self.n_features_in_):
             raise DescantError(
                 f"X has {width} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input"
             )
-        return self.model_
+        return question(self.model_, X)
 
     def _holding(self, model: Model) -> Self:
         self.model_, self.blend_ = model, model.blend
@@ -152,7 +156,7 @@ class EnsembleClassifier(ClassifierMixin, _Ensemble):  # type: ignore[misc]
 
     def predict_proba(self, X: Any) -> Array:
         """(cases, classes) probabilities, in the order of `classes_`."""
-        return self._fitted(X).probabilities(_checked(X))
+        return self._ask(Model.probabilities, X)
 
 
 @parameters

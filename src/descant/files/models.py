@@ -12,6 +12,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from descant.errors import DescantError, cause_of
+from descant.files.state import read_bytes
 from descant.files.trust import ALLOWED, check_trees
 
 _LIBRARIES = ("lightgbm", "numpy", "scikit-learn", "skops")
@@ -39,13 +40,6 @@ def read_stored(path: Path, described: StoredModel, trust: Iterable[str]) -> Any
         raise DescantError(f"{path} is damaged, or belongs to another fit: its checksum differs")
     with naming_version_changes(described.libraries):
         return read_model(content, path, trust)
-
-
-def read_bytes(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise DescantError(f"cannot read {path}: {error.strerror}") from None
 
 
 @contextmanager

@@ -17,12 +17,18 @@ def state_bytes(form: str, version: int, state: BaseModel) -> bytes:
     return json.dumps(content, indent=1, allow_nan=False).encode()
 
 
-def read_state(path: Path, form: str, version: int, model: type[State]) -> State:
-    """Read and check what `state_bytes` wrote."""
+def read_bytes(path: Path) -> bytes:
     try:
-        content: Any = json.loads(path.read_bytes())
+        return path.read_bytes()
     except OSError as error:
         raise DescantError(f"cannot read {path}: {error.strerror}") from None
+
+
+def read_state(path: Path, form: str, version: int, model: type[State]) -> State:
+    """Read and check what `state_bytes` wrote."""
+    raw = read_bytes(path)
+    try:
+        content: Any = json.loads(raw)
     except (ValueError, RecursionError) as error:
         raise DescantError(f"{path} is damaged: it is not JSON ({error})") from None
     if not isinstance(content, dict) or content.pop("format", None) != form:

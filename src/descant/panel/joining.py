@@ -62,9 +62,7 @@ def join(
             _check_covers(tables[0], keys[0], table, key)
         elif len(key) > len(keys[0]):
             notes.append(f"{len(key) - len(keys[0]):,} rows of {table.source} have no predictions.")
-        joined.append(
-            table.take(keys[0].replace_strict(key, pl.int_range(len(key), eager=True)).to_numpy())
-        )
+        joined.append(_in_order(table, key, keys[0]))
     notes.append(f"The files are joined on {ids[0]!r}.")
     return joined
 
@@ -73,6 +71,10 @@ def rows_for(ids: pl.Series, source: str, table: Table, name: str) -> Table:
     """The rows of a table that have these ids in the named column. It may have others too."""
     wanted, keys = _comparable([ids, _unique_ids(table, name)])
     _check_covers(table, keys, Table(source, "", len(ids), {}), wanted)
+    return _in_order(table, keys, wanted)
+
+
+def _in_order(table: Table, keys: pl.Series, wanted: pl.Series) -> Table:
     return table.take(wanted.replace_strict(keys, pl.int_range(len(keys), eager=True)).to_numpy())
 
 

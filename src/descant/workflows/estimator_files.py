@@ -9,8 +9,8 @@ import narwhals as nw
 import numpy as np
 
 from descant.errors import DescantError, cause_of, listing
-from descant.files.models import StoredModel, read_bytes, read_model, read_stored, store
-from descant.files.state import read_state, state_bytes
+from descant.files.models import StoredModel, read_model, read_stored, store
+from descant.files.state import read_bytes, read_state, state_bytes
 from descant.panel.columns import as_numbers
 from descant.panel.features import find_columns
 from descant.panel.roles import role_by_name

@@ -13,7 +13,7 @@ from descant.metrics.members import Solo, member_losses
 from descant.panel import Array, Panel
 from descant.panel.type import compact
 from descant.pools import Pool
-from descant.pools.data import Data, Inputs
+from descant.pools.data import Data
 from descant.pools.estimator import Estimator
 from descant.pools.member import View, fit_member, seeded
 from descant.pools.named import LEARNERS, learner_named, pool_named
@@ -141,22 +141,14 @@ def _scores(
         inner, held = train.holdout(3, seed)
         pool = fitted(method, inner, seed)
         return _blended(steps, panel_of(pool, held), panel_of(pool, test), metric)
-    model = fitted(method, train, seed)
-    chosen, output = (
-        resolve(metric, panel_of(model, test, whole=True)),
-        _compact(model.output(Inputs(test.X))),
-    )
-    if (
-        chosen.reads == "decisions"
-    ):  # A threshold that was fitted on the training rows would mislead.
-        output = fit_decision(replace(chosen, needs_threshold=False), test.truth, output, None)(
-            output
-        )
+    output = fitted(method, train, seed).output(test)
+    chosen = resolve(metric, _panel({"": output}, test))
+    output = compact(output) if train.n_classes else output
+    # A threshold that was fitted on the training rows would mislead.
+    if chosen.reads == "decisions":
+        decide = fit_decision(replace(chosen, needs_threshold=False), test.truth, output, None)
+        output = decide(output)
     return chosen, {chosen.name: chosen.score(test.truth, output, test.weights)}
-
-
-def _compact(output: Array) -> Array:
-    return compact(output) if output.ndim == 2 else output
 
 
 def fitted(learner: Any, data: Data, seed: int) -> Any:
@@ -168,10 +160,14 @@ def fitted(learner: Any, data: Data, seed: int) -> Any:
     return learner
 
 
-def panel_of(pool: Pool, rows: Data, whole: bool = False) -> Panel:
-    members = {"": pool} if whole else dict(zip(pool.member_names_, pool.estimators_, strict=True))
+def panel_of(pool: Pool, rows: Data) -> Panel:
+    members = zip(pool.member_names_, pool.estimators_, strict=True)
+    return _panel({name: member.output(rows) for name, member in members}, rows)
+
+
+def _panel(outputs: dict[str, Array], rows: Data) -> Panel:
     return Panel.from_arrays(
-        {name: member.output(rows) for name, member in members.items()},
+        outputs,
         rows.truth,
         classes=range(rows.n_classes) or None,
         task="classification" if rows.n_classes else "regression",
