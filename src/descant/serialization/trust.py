@@ -35,7 +35,8 @@ _OURS = {
     "descant.pools.scaling": "Scaling Scaled",
     "descant.pools.strong.kernels": "KernelMachine Kernels",
     "descant.pools.strong.forests": "PackedForest",
-    "descant.pools.strong.boosted": "BoostedTrees Boosting",
+    "descant.pools.strong.boosted": "BoostedTrees Boosting PackedBoosting",
+    "descant.pools.strong.perceptron": "Perceptron",
 }
 _THEIRS = {
     "collections": "OrderedDict defaultdict",

@@ -1,12 +1,14 @@
 """The learners that `fit` trains by default.
 
-How each setting was chosen is not recorded. docs/benchmarks.md has the losses of the whole pool.
+The networks' settings were chosen on the large benchmark tables, on other splits than are scored. How
+the others were chosen is not recorded. docs/benchmarks.md has the losses of the whole pool.
 """
 
 from collections.abc import Sequence
+from functools import partial
 
-from sklearn import ensemble, neighbors, neural_network
-from sklearn.base import BaseEstimator, clone
+from sklearn import ensemble, neighbors
+from sklearn.base import BaseEstimator
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression, Ridge
 
@@ -14,13 +16,11 @@ from descant.pools.scaling import Scaled
 from descant.pools.strong.boosted import Boosting
 from descant.pools.strong.forests import PackedForest
 from descant.pools.strong.kernels import Kernels
+from descant.pools.strong.perceptron import Perceptron
 
 #: Wider tables are not given to the learners that hold a matrix of columns by columns.
 #: Chosen by judgement.
 _MOST_FOR_SQUARES = 600
-#: Where `stronger` stops. A kernel of 6,000 rows takes 300 MB to fit. Chosen by judgement.
-_MOST_ROUNDS, _MOST_KERNEL_ROWS, _MOST_UNITS = 2000, 6000, 512
-_NETWORKS = neural_network.MLPClassifier, neural_network.MLPRegressor
 _FORESTS = ensemble.RandomForestClassifier, ensemble.RandomForestRegressor
 _EXTRA_TREES = ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor
 
@@ -51,14 +51,9 @@ def strong_learners(n_rows: int, n_columns: int, n_classes: int) -> dict[str, Ba
         )
         return PackedForest(trees, task=task)
 
-    batch = min(64 if n_rows < 20_000 else 256, max(1, n_rows // 5))
-    mlp = either(*_NETWORKS)(
-        hidden_layer_sizes=(128, 64),
-        batch_size=batch,
-        max_iter=min(100, max(12, 1900 * batch // n_rows), n_rows),
-        n_iter_no_change=100,
-        learning_rate_init=0.003,
-        alpha=0.05,
+    batch = min(64 if n_rows < 3000 else 256, n_rows)
+    network = partial(
+        Perceptron, steps=min(1000, max(400, 50 * -(-n_rows // batch))), batch=batch, task=task
     )
     nearest = either(neighbors.KNeighborsClassifier, neighbors.KNeighborsRegressor)(
         min(10, max(1, n_rows // 8)), weights="distance", p=1, algorithm="brute"
@@ -70,6 +65,7 @@ def strong_learners(n_rows: int, n_columns: int, n_classes: int) -> dict[str, Ba
     learners = {
         "boosting": boosting(250, 16, 0.05, 10, **bagged),
         "linear": linear(3),
+        "mlp": network(),
         "boosting_random": boosting(300, 24, 0.07, 3, feature_fraction=0.7, extra_trees=True),
         "extra_trees": forest(_EXTRA_TREES, 100, 1, (0.4, 0.6)),
         "gaussian_kernel": Kernels(kernel="gaussian", task=task) if narrow else None,
@@ -77,7 +73,7 @@ def strong_learners(n_rows: int, n_columns: int, n_classes: int) -> dict[str, Ba
         "boosting_shallow": boosting(300, 4, 0.08, 5, **bagged),
         "linear_free": linear(0.05),
         "neighbours": Scaled(nearest, max_rows=5000, task=task),
-        "mlp": Scaled(mlp, max_rows=200_000, task=task),
+        "mlp_ranks": network(ranks=True, dropout=0.1),
         "laplace_kernel": laplace if narrow else None,
         "forest": forest(_FORESTS, 50, 2, ("sqrt", 0.33)),
     }
@@ -85,24 +81,3 @@ def strong_learners(n_rows: int, n_columns: int, n_classes: int) -> dict[str, Ba
         learners["boosting_random"] = learners.pop("boosting_random")
         learners["boosting_shallow"] = learners.pop("boosting_shallow")
     return {name: learner for name, learner in learners.items() if learner is not None}
-
-
-def stronger(learner: BaseEstimator, n_rows: int) -> tuple[BaseEstimator, float] | None:
-    """A slower learner of the same kind that may do better, and about how many times slower it is."""
-    if isinstance(learner, Boosting) and learner.rounds < _MOST_ROUNDS:
-        settings = dict(learner.settings or {})
-        settings["learning_rate"] /= 2
-        longer = clone(learner).set_params(rounds=3 * learner.rounds, settings=settings)
-        return longer.set_params(leaves=round(1.4 * learner.leaves)), 4.0
-    if isinstance(learner, Kernels) and 1.5 * learner.max_rows < min(n_rows, _MOST_KERNEL_ROWS):
-        return clone(learner).set_params(max_rows=2 * learner.max_rows), 6.0
-    inner = getattr(learner, "estimator", None)
-    if isinstance(inner, _NETWORKS) and (width := inner.hidden_layer_sizes[0]) < _MOST_UNITS:
-        wider = clone(inner).set_params(
-            hidden_layer_sizes=(2 * width, width), alpha=inner.alpha / 3
-        )
-        wider.set_params(
-            learning_rate_init=inner.learning_rate_init / 3, max_iter=2 * inner.max_iter
-        )
-        return clone(learner).set_params(estimator=wider), 6.0
-    return None

@@ -7,20 +7,14 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.tree import BaseDecisionTree
 
 from descant.aliases import Array
-from descant.jit import kernel
-from descant.parallel.threads import in_threads
 from descant.pools.data import Data
 from descant.pools.estimator import Estimator, parameters
+from descant.pools.strong.trees import Packed, check_packed, leaf_sums
 
 
 @parameters
 class PackedForest(Estimator):
-    """It trains the forest `estimator`, and keeps only what predicting needs.
-
-    An entry is a split if its column is 0 or more. A row goes on to the next entry if its value is
-    at most the entry's number, and otherwise `jump` entries ahead. A leaf is a run of entries, which
-    each add their number to output `~column`; there, `jump` counts those that are left.
-    """
+    """It trains the forest `estimator`, and keeps only what predicting needs, as `trees` has it."""
 
     estimator: BaseEstimator
     _: KW_ONLY
@@ -40,27 +34,17 @@ class PackedForest(Estimator):
     def _output(self, X: Array) -> Array:
         if X.shape[1] != self.n_features_in_:
             raise ValueError(f"the forest reads {self.n_features_in_} columns, not {X.shape[1]}")
-        rows, total = _as_float32(X), np.zeros((len(X), self.n_outputs_))
-        trees = self.roots_, self.columns_, self.numbers_, self.jumps_
-        work = 50 * len(X) * len(self.roots_)
-        in_threads(lambda part: _add_leaves(*trees, rows[part], total[part]), len(X), work)
+        total = leaf_sums(self._trees(), _as_float32(X), self.n_outputs_)
         if self._classifies():
             return total / total.sum(axis=1, keepdims=True)
         return total[:, 0] / len(self.roots_) + self.offset_
 
     def check_indices(self) -> None:
         """Raise ValueError if a stored forest would be read out of bounds."""
-        columns, jumps, size = self.columns_, self.jumps_, len(self.columns_)
-        goes_on = np.flatnonzero((columns < 0) & (jumps > 1))
-        sound = (
-            columns.shape == jumps.shape == self.numbers_.shape == (size,)
-            and ((self.roots_ >= 0) & (self.roots_ < size)).all()
-            and ((columns >= -self.n_outputs_) & (columns < self.n_features_in_)).all()
-            and ((jumps > 0) & (jumps <= size - np.arange(size) - (columns >= 0))).all()
-            and ((columns[goes_on + 1] < 0) & (jumps[goes_on + 1] == jumps[goes_on] - 1)).all()
-        )
-        if not sound:
-            raise ValueError("a tree's nodes point out of bounds")
+        check_packed(self._trees(), self.n_features_in_, self.n_outputs_)
+
+    def _trees(self) -> Packed:
+        return self.roots_, self.columns_, self.numbers_, self.jumps_
 
 
 def _as_float32(X: Array) -> Array:
@@ -84,16 +68,3 @@ def _packed(estimator: BaseDecisionTree, outputs: Array) -> tuple[Array, Array, 
         np.where(leaf[node], values[node, place], threshold[node]).astype(np.float32),
         (targets[node] - np.arange(len(node))).astype(np.int32),
     )
-
-
-@kernel
-def _add_leaves(
-    roots: Array, columns: Array, numbers: Array, jumps: Array, rows: Array, total: Array
-) -> None:
-    for root in roots:
-        for row in range(len(rows)):
-            at = root
-            while columns[at] >= 0:
-                at += 1 if rows[row, columns[at]] <= numbers[at] else jumps[at]
-            for entry in range(at, at + jumps[at]):
-                total[row, ~columns[entry]] += numbers[entry]

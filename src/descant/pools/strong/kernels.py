@@ -1,5 +1,6 @@
 """Kernel ridge regression that learns its own distance."""
 
+from contextlib import nullcontext
 from dataclasses import KW_ONLY
 from typing import Any
 
@@ -9,6 +10,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
 from descant.aliases import Array
+from descant.parallel.threads import in_threads, one_blas_thread
 from descant.pools.base import Pool
 from descant.pools.data import Data, Inputs
 from descant.pools.estimator import parameters
@@ -17,13 +19,16 @@ from descant.pools.scaling import Scaling
 # Sample sizes that bound the time, and the grids that are searched. All were chosen by judgement.
 _TRIAL_ROWS, _GRADIENT_ROWS = 400, 400
 _WIDTHS = {"gaussian": (0.35, 0.6, 1, 1.8, 3.5), "laplace": (0.5, 1.5, 5)}
+#: So many values of the kernel stay in the processor's cache.
+_CELLS_AT_ONCE = 1 << 17
 _RIDGES = 10.0 ** np.arange(-4, 1.1, 0.5)
 
 
-def _kernel(kind: str, points: Array, centres: Array) -> Array:
-    squares = points @ (-2 * centres.T)
+def _kernel(kind: str, points: Array, centres: Array, lengths: Array | None = None) -> Array:
+    """`lengths` are the centres' squared lengths, if they are known."""
+    squares = (-2 * points) @ centres.T
     squares += np.square(points).sum(axis=1)[:, None]
-    squares += np.square(centres).sum(axis=1)
+    squares += np.square(centres).sum(axis=1) if lengths is None else lengths
     np.clip(squares, 0, 60 if kind == "gaussian" else 900, out=squares)  # Subnormals are slow.
     squares = np.sqrt(squares, out=squares) if kind == "laplace" else squares
     squares *= -1 if kind == "laplace" else -0.5
@@ -82,8 +87,18 @@ class KernelMachine:
 
     def output(self, inputs: Inputs) -> Array:
         points, centres = self.scaling(inputs.X) @ self.metric, self.centres.astype(float)
-        parts = np.array_split(points.astype(float), len(points) // 1000 + 1)
-        scores = np.concatenate([_kernel(self.kind, p, centres) @ self.coefficients for p in parts])
+        points, scores = points.astype(float), np.empty((len(points), self.coefficients.shape[1]))
+        lengths, step = np.square(centres).sum(axis=1), 1 + _CELLS_AT_ONCE // len(centres)
+
+        def work(part: slice) -> None:
+            for start in range(part.start, part.stop, step):
+                rows = slice(start, min(start + step, part.stop))
+                scores[rows] = (
+                    _kernel(self.kind, points[rows], centres, lengths) @ self.coefficients
+                )
+
+        with one_blas_thread() if len(points) > step else nullcontext():
+            in_threads(work, len(points), len(points) * len(centres))
         scores += self.offset
         return scores[:, 0] if self.sharpness is None else softmax(self.sharpness * scores, axis=1)
 
