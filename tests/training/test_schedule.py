@@ -15,7 +15,7 @@ from descant.training.learners import Learner
 from descant.training.schedule import Schedule
 
 ROWS = 1000
-#: Each learner's seconds for a fold, and its error. Each "+" takes four times as long.
+#: Each learner's seconds for a fold, and its error. Each change takes twice as long.
 SECONDS = {"boosting": 1.0, "linear": 0.1, "mlp": 2.0}
 
 
@@ -24,8 +24,8 @@ class FakeTraining(Executor):
         self.now, self.splits, self.errors, self.jobs = 0.0, splits, errors, []
 
     def submit(self, function, learner, fold, seconds):
-        kind, level = learner.name.rstrip("+"), learner.name.count("+")
-        self.now += (took := SECONDS[kind] * 4**level)
+        kind, level = learner.name.partition("+")[0], learner.name.count("+")
+        self.now += (took := SECONDS[kind] * 2**level)
         self.jobs.append((learner.name, fold))
         noise = np.random.default_rng(list(SECONDS).index(kind)).normal(size=ROWS)
         output = self.errors[kind] * 0.9**level * noise[self.splits.pairs[fold][1]]
@@ -50,20 +50,23 @@ def test_with_no_limit_each_learner_gets_each_fold_and_nothing_is_added():
     assert (ready, n_folds, len(fake.jobs)) == (list(SECONDS), 5, 15)
 
 
-@pytest.mark.parametrize(
-    ("limit", "added"), [(25, []), (60, ["boosting+"]), (400, ["boosting+", "boosting++"])]
-)
-def test_more_time_buys_stronger_learners_and_leaves_time_to_refit(limit, added):
-    ready, n_folds, schedule, fake = run(limit)
-    assert (ready, n_folds) == ([*SECONDS, *added], 5)
-    schedule.refit(added[-1:])
-    assert fake.now <= limit
-    assert all((name, ALL_ROWS) in fake.jobs for name in added[-1:])
+def test_more_time_buys_stronger_learners_and_leaves_time_to_refit():
+    levels = []
+    for limit in (30, 100, 1000):
+        ready, n_folds, schedule, fake = run(limit)
+        schedule.refit([best := max(ready, key=lambda name: name.count("+"))])
+        assert n_folds == 5
+        assert fake.now <= limit
+        assert (best, ALL_ROWS) in fake.jobs
+        levels.append(best.count("+"))
+    assert levels[0] < levels[1] < levels[2]
 
 
-def test_the_time_goes_to_the_learner_that_the_blend_relies_on():
-    ready = run(130, boosting=9, mlp=1)[0]
-    assert ready == [*SECONDS, "mlp+"]
+@pytest.mark.parametrize("best", ["boosting", "mlp"])
+def test_the_time_goes_to_the_learner_that_the_blend_relies_on(best):
+    fake = run(200, **{"boosting": 9, "mlp": 9, best: 1})[-1]
+    added = [name for name, _ in fake.jobs if "+" in name]
+    assert sum(name.startswith(best) for name in added) > 0.6 * len(added)
 
 
 def test_a_short_limit_skips_the_slow_learner():

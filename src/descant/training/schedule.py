@@ -25,10 +25,13 @@ from descant.training.jobs import (
 from descant.training.learners import Learner
 
 Job = tuple[str, int]
+UNUSED = "no help on the first folds"
 
 # The numbers in this file were chosen by judgement.
 #: So many held-out rows are enough to blend on, if more folds would leave no time for some learners.
 _ENOUGH_ROWS = 5000
+#: So many are enough to see which learners the blend needs.
+_TRIAL_ROWS = 2000
 #: What training on all the rows costs, in units of one fold.
 _REFIT_COST = 1.4
 
@@ -38,7 +41,8 @@ class Schedule:
     """Every learner gets one fold first, which shows its cost and its loss.
 
     Without a deadline, all then get the other folds. With one, the cheap and then the best get
-    theirs while these fit, and what is left goes to stronger versions of those that the blend uses.
+    theirs while these fit. In the default pool, variants of the learners that the blend uses are first
+    tried on a few folds, for as long as there is time to finish those in use.
     """
 
     executor: Executor
@@ -61,13 +65,18 @@ class Schedule:
         self._n_folds = len(self.context.splits.pairs)
         self._checkpoints: dict[Job, Path] = {}
         self._held = [self.context.table.data.take(held) for _, held in self.context.splits.pairs]
-        self._improver = Improver(len(self.context.splits.pairs[0][0]))
         #: The expected cost of a fold, for each learner that was added.
         self._added: dict[str, float] = {}
         self._budget, self._needed = self._left(), self._n_folds
+        self._improver: Improver | None = None
         if np.isfinite(self.deadline):
             held = np.cumsum([len(held) for held in self._held])
             self._needed = min(self._n_folds, 1 + int(np.searchsorted(held, _ENOUGH_ROWS)))
+            if all(learner.default for learner in self.learners.values()):
+                self._n_trials = min(self._needed, 1 + int(np.searchsorted(held, _TRIAL_ROWS)))
+                pairs = self.context.splits.pairs[: self._n_trials]
+                rows = self.context.table.data.take(np.concatenate([own for _, own in pairs]))
+                self._improver = Improver(rows, len(pairs[0][0]))
 
     def resume(self, stems: dict[str, Path], trust: list[str]) -> None:
         """Load the jobs that an earlier run finished, and from now on save each one that finishes."""
@@ -85,7 +94,10 @@ class Schedule:
         }
         enough = max(1, min(self._needed, max(counts.values(), default=0)))
         ready = [name for name, count in counts.items() if count >= enough]
-        self.skipped |= {name: "out of time" for name in counts if name not in ready}
+        unused = self._improver.unused if self._improver else ()
+        self.skipped |= {
+            n: UNUSED if n in unused else "out of time" for n in counts if n not in ready
+        }
         self.skipped = {name: why for name, why in self.skipped.items() if name not in self._added}
         return ready, min((counts[name] for name in ready), default=0)
 
@@ -118,26 +130,37 @@ class Schedule:
         reserved = self._budget * (0.5 if self._needed > 1 else 0.2)
         if fresh and (not tried or self._left() >= reserved):
             return fresh[0], 0
-        cost = {name: self._cost(name) for name in tried}
+        if not tried:
+            return None
+        cost, shares = {name: self._cost(name) for name in tried}, self._shares(tried)
         begun = [name for name in tried if not self._is_open((name, 1)) or self._needed == 1]
-        refits = _REFIT_COST * sum(cost[name] for name in begun) / self.executor.size
-        left = self._left() - min(refits, 0.2 * self._budget)
+        refits = [_REFIT_COST * cost[name] for name in (shares or begun) if name in cost]
+        left = self._left() - min(self._span(refits), 0.25 * self._budget)
+
+        def open_jobs(names: Iterable[str], folds: int) -> list[Job]:
+            return [(n, k) for n in names for k in range(folds) if self._is_open((n, k))]
 
         def fits(jobs: list[Job]) -> bool:
-            costs = [cost[name] for name, _ in jobs]
-            return bool(jobs) and 1.1 * max(*costs, sum(costs) / self.executor.size) <= left
+            return bool(jobs) and self._span([cost[name] for name, _ in jobs]) <= left
 
-        tried.sort(key=lambda name: (cost[name] > self._budget / 200, self._losses[name]))
-        if tried and not begun:  # Fewer folds are better than doing without the best learner.
+        tried.sort(key=lambda n: (-shares.get(n, 0), cost[n] > self._budget / 200, self._losses[n]))
+        if not begun:  # Fewer folds are better than doing without the best learner.
             best = min(tried, key=self._losses.__getitem__)
             while self._needed > 1 and not fits([(best, 0)] * (2 * self._needed - 2)):
                 self._needed -= 1
+        if self._improver:
+            owed = open_jobs(shares, self._needed)
+            for name in tried:
+                jobs = open_jobs([name], min(self._n_trials, self._needed))
+                if jobs and fits(list(dict.fromkeys(jobs + owed))):
+                    return jobs[0]
+            if added := self._add_learner(
+                self._improver, cost, [cost[name] for name, _ in owed], refits
+            ):
+                return added, 0
         for name in tried:
-            if fits(jobs := [(name, k) for k in range(self._needed) if self._is_open((name, k))]):
+            if fits(jobs := open_jobs([name], self._needed)):
                 return jobs[0]
-        pending = [n for n in self._added if n not in self._losses and n not in self.skipped]
-        if np.isfinite(self.deadline) and (added := self._add_learner(left, pending)):
-            return added, 0
         if any(fold < self._needed for (_, fold), _ in self._running.values()):
             return None  # Its result may lead to another learner, which is worth more than a fold.
         # Further folds count only if every learner that has the needed ones gets them too.
@@ -147,18 +170,32 @@ class Schedule:
                 return jobs[0] if fits(jobs) else None
         return None
 
-    def _add_learner(self, left: float, pending: list[str]) -> str | None:
-        """Add the most promising learner whose folds and refit can finish beside the pending ones."""
-        finished = [name for name in self._losses if self._folds_done(name) >= self._needed]
-        if not finished or any(self._folds_done(name) > self._needed for name in finished):
+    def _span(self, costs: list[float]) -> float:
+        """About how long some jobs take on all the workers."""
+        return 1.1 * max([*costs, sum(costs) / self.executor.size])
+
+    def _shares(self, tried: list[str]) -> dict[str, float]:
+        """The learners that the blend uses on the trial folds, the heaviest first."""
+        if self._improver is None:
+            return {}
+        whole = (name for name in tried if self._folds_done(name) >= self._n_trials)
+        self._improver.update({n: [self.done[n, k] for k in range(self._n_trials)] for n in whole})
+        return {name: share for name, share in self._improver.shares.items() if name in tried}
+
+    def _add_learner(
+        self, improver: Improver, cost: dict[str, float], owed: list[float], refits: list[float]
+    ) -> str | None:
+        """Add the most promising learner that could still be finished, beside those in use.
+
+        Another worker's trial may win too, so there must be time for its folds as well.
+        """
+        if any(fold >= self._needed for _, fold in self.done):
             return None  # Further folds have begun, and a new learner would lack them.
-        folds = {name: [self.done[name, k] for k in range(self._needed)] for name in finished}
-        # Each added learner needs its folds and a refit. Its first fold runs alone.
-        jobs, size = self._needed + _REFIT_COST, self.executor.size
-        promised = jobs * sum(self._added[name] for name in pending)
-        for one in self._improver.proposals(self.learners, folds, self._held[: self._needed]):
-            alone = one.cost * (1 + np.ceil((self._needed - 1) / size) + _REFIT_COST)
-            if 1.1 * max(alone, (jobs * one.cost + promised) / size) <= left:
+        trials = [self._added[n] for (n, _), _ in self._running.values() if n in self._added]
+        known = {name: cost.get(name, np.inf) for name in self.learners}
+        for one in improver.proposals(self.learners, known):
+            folds = self._span([*owed, *trials, *trials, *[one.cost] * (self._needed - 1)])
+            if one.cost + folds + self._span([*refits, _REFIT_COST * one.cost]) <= self._left():
                 self.learners[one.learner.name], self._added[one.learner.name] = (
                     one.learner,
                     one.cost,

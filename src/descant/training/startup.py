@@ -6,3 +6,6 @@ def import_learners() -> None:
     import lightgbm  # noqa: F401
 
     import descant.training.jobs  # noqa: F401
+    from descant.pools.strong.boosted import load_kernels
+
+    load_kernels()
