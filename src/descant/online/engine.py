@@ -139,6 +139,12 @@ def _fuse(slots: Array, scalars: Array, record: Array, k_out: int) -> None:
         for rule in range(n_rules):
             meta[SCRATCH, rule] = 1
         experts.ml_poly_weights(meta, scalars[n_rules], meta[SCRATCH], n_rules)
+        hedge = scalars[n_rules, at.HEDGE]
+        if hedge > 0:  # The first rule is the plain mean.
+            total = 0.0
+            for rule in range(n_rules):
+                total += meta[SHARE, rule]
+            meta[SHARE, 0] += total * hedge / (1 - hedge)
         _average(meta, outputs, meta[SCRATCH], k_out, n_rules, outputs, n_rules)
 
 

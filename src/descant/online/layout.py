@@ -29,6 +29,10 @@ SINCE, PROBATION = THIRD, FOURTH
 CODE, OPTION_A, OPTION_B, OPTION_C, LARGEST, TYPICAL, STEPS, OWN = range(8)
 # With these the meta-rule watches for a change of regime. The last two are a TYPICAL and its STEPS.
 RECENT_LOSS, RESTARTED_AT, USUAL_LOSS = range(OWN, OWN + 3)
+# How many changes it has seen lately.
+ALARMS = USUAL_LOSS + 2
+# For numbers: the share of the answer that is the plain mean's, and the squares that it was learned from.
+HEDGE, HEDGE_SQUARES = ALARMS + 1, ALARMS + 2
 
 # The counters. From COUNTS on, K each: the labels of each class, its summed fused probability, and
 # that sum over the recent cases that expect a label.

@@ -26,9 +26,16 @@ _FEW = 5
 #: The regime has changed when the latest squared errors are this many times the usual. On the
 #: simulated streams of benchmarks/streams.py 4 and 8 did equally well; 8 raises fewer false alarms.
 _SURPRISE = 8.0
+#: More changes than this are the spikes of a series such as prices, so each must be larger than the last.
+_FREE_ALARMS = 2
 #: A rule's regret stays above this many of its standard deviations below 0. Values from 0.05 to 0.1
 #: kept every score of benchmarks/online_quality.py within 2% of a meta-rule with no floor.
 _DEBT = 0.05
+#: The plain mean's share of a blend of numbers is at most this. It is learned from about so many of the
+#: latest labels. Chosen on the streams of benchmarks/online_quality.py and on electricity prices.
+_MOST_HEDGE, _HEDGE_MEMORY = 0.7, 2000
+#: So many labels' noise holds that share back at first, so that a good start is not thrown away.
+_HEDGE_PRIOR = 20
 #: In `auto`'s plan, ML-Poly and the fast fixed share, which are the first to follow a change.
 _QUICKEST = (1, 2)
 
@@ -150,7 +157,14 @@ def _teach(slots: Array, scalars: Array, record: Array, k: int, truth: float, sh
                 state[SECOND, i] = max(state[SECOND, i] + called, 0.0)
     own, fused = scalars[n_rules], outputs[n_rules]
     if n_rules > 1 and header[at.NUMBER] >= own[at.RESTARTED_AT]:
+        # A spike would otherwise decide which rules lead long after it.
+        excess = (
+            (fused - truth) ** 2 / own[at.USUAL_LOSS] if numeric and own[at.USUAL_LOSS] else 1.0
+        )
+        weight /= math.sqrt(max(excess, 1.0))
         _teach_meta(meta, own, outputs, n_rules, truth, numeric, weight)
+        if numeric:
+            _learn_hedge(own, fused - outputs[0], truth - fused, weight)
         if numeric and weight > 0:
             _watch_regime(meta, own, n_rules, (fused - truth) ** 2, counters[at.N_CASES])
 
@@ -168,12 +182,26 @@ def _teach_meta(
     """ML-Poly on the rules' own losses. Little debt is carried, so a rule that was poor can soon lead."""
     for rule in range(n_rules):
         meta[SHARE, rule] = 1
-    keep = experts.regrets(
-        meta, own, outputs, meta[SHARE], n_rules, outputs[n_rules], truth, numeric, 1.0
-    )
+    # Regrets are against the meta-rule's own answer, before the hedge.
+    fused = outputs[n_rules] + (outputs[n_rules] - outputs[0]) * own[at.HEDGE] / (1 - own[at.HEDGE])
+    keep = experts.regrets(meta, own, outputs, meta[SHARE], n_rules, fused, truth, numeric, 1.0)
     experts.ml_poly_learn(meta, n_rules, keep * (1 - (1 - own[at.OPTION_A]) * abs(weight)), weight)
     for rule in range(n_rules):
         meta[FIRST, rule] = max(meta[FIRST, rule], -_DEBT * math.sqrt(meta[SECOND, rule]))
+
+
+@inner_kernel
+def _learn_hedge(own: Array, departure: float, residual: float, weight: float) -> None:
+    """Scale the blend's departures from the plain mean by their running regression slope, at most 1.
+
+    Late labels that err alike make the meta-rule chase luck, and the slope then falls below 1.
+    """
+    squares = own[at.HEDGE_SQUARES] * (1 - 1 / _HEDGE_MEMORY) + abs(weight) * departure**2
+    own[at.HEDGE_SQUARES], kept = squares, 1 - own[at.HEDGE]
+    if squares > 0:
+        noise = max(own[at.USUAL_LOSS], residual**2 if own[at.STEPS] < _HEDGE_PRIOR else 0.0)
+        step = weight * departure * residual / (squares + _HEDGE_PRIOR * noise)
+        own[at.HEDGE] = min(max(1 - kept * (1 + step), 0.0), _MOST_HEDGE)
 
 
 @inner_kernel
@@ -184,7 +212,9 @@ def _watch_regime(meta: Array, own: Array, n_rules: int, loss: float, n_cases: f
     longer teach the meta-rule. With late labels they would make it lag twice as long as its parts.
     """
     usual = own[at.USUAL_LOSS - at.TYPICAL :]
-    known, limit = usual[at.STEPS] >= 10, _SURPRISE * usual[at.TYPICAL]
+    own[at.ALARMS] *= own[at.OPTION_A]
+    surprise = _SURPRISE * 4 ** max(own[at.ALARMS] - _FREE_ALARMS, 0.0)
+    known, limit = usual[at.STEPS] >= 10, surprise * usual[at.TYPICAL]
     # With the clipping, one outlier alone is no change of regime.
     own[at.RECENT_LOSS] += (min(loss, 1.5 * limit) - own[at.RECENT_LOSS]) / 2
     if not known or own[at.RECENT_LOSS] <= limit:
@@ -193,7 +223,8 @@ def _watch_regime(meta: Array, own: Array, n_rules: int, loss: float, n_cases: f
     for rule in range(n_rules):
         meta[FIRST, rule], meta[SECOND, rule] = loss / 2 * (rule in _QUICKEST), 0.0
     own[at.LARGEST], own[at.RESTARTED_AT] = loss, n_cases
-    own[at.STEPS] = own[at.RECENT_LOSS] = usual[at.STEPS] = 0
+    own[at.ALARMS], own[at.HEDGE_SQUARES] = own[at.ALARMS] + 1, 0.0
+    own[at.HEDGE] = own[at.STEPS] = own[at.RECENT_LOSS] = usual[at.STEPS] = 0
 
 
 @inner_kernel
