@@ -13,7 +13,7 @@ _EVERYWHERE = {
         The members' predictions.""",
     "metric": """metric : str, callable, scorer or array-like, optional
         A metric's name, a function of `(y_true, y_pred)`, a scikit-learn scorer or a cost matrix. By
-        default, log loss for probabilities, accuracy for labels and RMSE for numbers.""",
+        default, log loss for probabilities, accuracy for labels, RMSE for numbers and WIS for quantiles.""",
     "max_members": """max_members : int, optional
         The most members to keep.""",
     "prune": """prune : str or callable, optional

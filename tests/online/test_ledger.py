@@ -171,7 +171,8 @@ def test_a_pending_case_is_small_on_disk_however_many_members_are_known(tmp_path
         (rule.name, n_classes)
         for rule in descant.methods("rule")
         for n_classes in (0, 2, 3)
-        if (n_classes or "numbers" in rule.kinds) and (n_classes == 2 or not rule.two_classes)
+        if ("probabilities" if n_classes else "numbers") in rule.kinds
+        and (n_classes == 2 or not rule.two_classes)
     ],
 )
 def test_contributions_leave_only_the_learned_bias(tmp_path, rule, n_classes):

@@ -7,7 +7,7 @@ import descant
 from descant import DescantError, Panel
 from descant.online import ConflictError, OnlineBlend, UnknownCaseError
 
-RULES = descant.methods("rule")
+RULES = [rule for rule in descant.methods("rule") if "probabilities" in rule.kinds]
 LEARNERS = [rule.name for rule in RULES if rule.family != "baseline"]
 FOR_NUMBERS = [rule.name for rule in RULES if "numbers" in rule.kinds and rule.needs_truth]
 PAIRS = [

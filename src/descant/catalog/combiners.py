@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from descant.catalog.method import ANY, GRADED, NUMBERS, SCORES, Method
+from descant.catalog.method import ANY, GRADED, NUMBERS, QUANTILES, SCORES, Method
 
 
 def _combiner(
@@ -18,8 +18,10 @@ def _combiner(
 # fmt: off
 COMBINERS = (
     _combiner("majority", "averaging", "fixed", "One vote each", "Hansen & Salamon 1990"),
-    _combiner("mean", "averaging", "fixed", "The plain mean", "Kittler et al. 1998", kinds=ANY),
-    _combiner("median", "rules", "fixed", "The median", "Kittler et al. 1998", kinds=GRADED),
+    _combiner("mean", "averaging", "fixed", "The plain mean", "Kittler et al. 1998", kinds=ANY + QUANTILES),
+    _combiner("median", "rules", "fixed", "The median", "Kittler et al. 1998", kinds=GRADED + QUANTILES),
+    _combiner("linear_pool", "quantiles", "fixed", "The quantiles of the mean distribution", "Stone 1961",
+              kinds=QUANTILES),
     _combiner("trimmed_mean", "rules", "fixed", "The mean without the extremes", "Kuncheva 2004",
               kinds=GRADED),
     _combiner("min", "rules:minimum", "fixed", "The lowest output", "Kittler et al. 1998", kinds=GRADED),
@@ -38,6 +40,8 @@ COMBINERS = (
               "Breiman 1996", kinds=ANY),
     _combiner("optimal_linear", "weighting", "weighted", "The best signed weights that sum to 1",
               "Perrone & Cooper 1993", kinds=NUMBERS),
+    _combiner("skill_weighted", "rolling", "weighted", "Quantiles weighted by recent skill, and recalibrated",
+              "Ray et al. 2023", kinds=QUANTILES),
     _combiner("log_linear", "pooling", "trained", "Weighted sum of log-probabilities, hedged by a mean",
               "Genest & Zidek 1986"),
     _combiner("weighted_vote", "pooling", "trained", "Votes weighted by a multinomial fit",

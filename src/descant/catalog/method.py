@@ -9,11 +9,13 @@ from descant.errors import DescantError
 
 Role = Literal["pool", "measure", "pruner", "combiner", "rule"]
 
+#: Any point prediction. A method that takes quantiles says so.
 ANY = ("probabilities", "labels", "ratings", "numbers")
 CLASSES = ("probabilities", "labels", "ratings")
 NUMBERS = ("numbers",)
 SCORES = ("probabilities",)
 GRADED = ("probabilities", "ratings", "numbers")
+QUANTILES = ("quantiles",)
 
 
 @dataclass(frozen=True)

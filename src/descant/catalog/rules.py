@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from descant.catalog.method import ANY, Method
+from descant.catalog.method import ANY, QUANTILES, Method
 
 
 def _rule(name: str, family: str, summary: str, reference: str, **more: Any) -> Method:
@@ -11,14 +11,19 @@ def _rule(name: str, family: str, summary: str, reference: str, **more: Any) -> 
 
 # fmt: off
 RULES = (
-    _rule("auto", "blend", "Seven slow and fast rules, blended online", "Gaillard et al. 2014", kinds=ANY),
+    _rule("auto", "blend", "Seven rules blended online; for quantiles, skill_weighted",
+          "Gaillard et al. 2014", kinds=ANY + QUANTILES),
     _rule("market", "market", "A parimutuel market with a house cap", "Perols et al. 2009",
           reconstructed=True),
     _rule("market_uncapped", "market", "The market with no cap: Bayes' rule on wealth",
           "Beygelzimer et al. 2012"),
     _rule("majority", "baseline", "One vote each", "Perols et al. 2009", needs_truth=False),
-    _rule("mean", "baseline", "The average of those present", "Perols et al. 2009", kinds=ANY,
+    _rule("mean", "baseline", "The average of those present", "Perols et al. 2009",
+          kinds=ANY + QUANTILES, needs_truth=False),
+    _rule("median", "baseline", "The median at each level", "Ray et al. 2023", kinds=QUANTILES,
           needs_truth=False),
+    _rule("linear_pool", "baseline", "The quantiles of the mean distribution", "Stone 1961",
+          kinds=QUANTILES, needs_truth=False),
     _rule("precision_weighted", "baseline", "The average, weighted by precision so far",
           "Perols et al. 2009", two_classes=True, reconstructed=True),
     _rule("fixed_share", "experts", "Exponential weights that keep a little for everyone",

@@ -27,9 +27,11 @@ if TYPE_CHECKING:
     from descant.fusion.logistic import logistic_stacking as logistic_stacking
     from descant.fusion.pooling import log_linear as log_linear
     from descant.fusion.pooling import weighted_vote as weighted_vote
+    from descant.fusion.quantiles import linear_pool as linear_pool
     from descant.fusion.ranks import borda as borda
     from descant.fusion.ranks import rank_mean as rank_mean
     from descant.fusion.ratings import ordinal as ordinal
+    from descant.fusion.rolling import skill_weighted as skill_weighted
     from descant.fusion.rules import maximum as maximum
     from descant.fusion.rules import median as median
     from descant.fusion.rules import minimum as minimum

@@ -7,6 +7,7 @@ import numpy as np
 from descant.aliases import Array
 from descant.docstrings import with_shared_parameters
 from descant.fusion.fitted import Fusion, accept, equal_weights, normalised
+from descant.fusion.quantiles import quantile_rule
 from descant.jit import kernel
 from descant.panel import Panel
 from descant.panel.kinds import LABEL_SMOOTHING
@@ -151,7 +152,7 @@ def from_logs(logs: Array) -> Array:
 
 
 @with_shared_parameters()
-def mean(panel: Panel) -> Average:
+def mean(panel: Panel) -> Fusion:
     """The mean of the members present (Kittler et al. 1998). Ratings are averaged as numbers.
 
     Parameters
@@ -169,6 +170,8 @@ def mean(panel: Panel) -> Average:
     >>> mean(panel).apply(panel).round(6).tolist()
     [2.0, 2.0]
     """
+    if panel.levels:
+        return quantile_rule(panel, "mean")
     return equally_weighted(Average, panel, as_numbers=panel.kind.ordered)
 
 

@@ -51,7 +51,7 @@ class Single(Fusion):
 def constant(panel: Panel, metric: Metric, member: int) -> Constant:
     """The class shares or, of the truth's mean and deciles, the one that suits the metric best."""
     prior = panel.prior()
-    if not panel.classes and (metric.power != 2 or metric.log_scale):
+    if not (panel.classes or panel.levels) and (metric.power != 2 or metric.log_scale):
         tried = [*prior, *np.quantile(panel.y, np.arange(1, 10) / 10)]
         prior = np.array(
             [min(tried, key=lambda c: metric.loss_on(panel, np.full(panel.n_cases, c)))]

@@ -58,6 +58,10 @@ class Fusion(BaseModel):
         fused = _fused(panel if panel.members == self.members else panel.select(self.members), self)
         return fused.clip(0, 1) if panel.classes else fused
 
+    def described(self, panel: Panel) -> tuple[Array, dict[str, Array]]:
+        """The fused output, and any further columns that a file of predictions should have."""
+        return self.apply(panel), {}
+
     def likeliest(self, panel: Panel) -> Array:
         """The class to which `apply` gives the highest probability. Some forms find it sooner."""
         return panel.output_shape.likeliest(self.apply(panel))

@@ -9,9 +9,9 @@ from descant.aliases import Array
 from descant.fusion.dropping import Tolerance, dropping_order
 from descant.fusion.gram import error_gram
 from descant.fusion.newton import simplex_minimum
-from descant.fusion.series import series_of
 from descant.panel import Panel
 from descant.panel.map_reduce import joined
+from descant.panel.series import series_of
 from descant.validation.splits import make_splits
 
 #: Chosen on the regression pools of benchmarks/quality.py.

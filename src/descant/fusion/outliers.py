@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, PositiveFloat
 from descant.aliases import Array
 from descant.panel import Panel
 from descant.panel.map_reduce import joined, summed
+from descant.panel.quantiles import median_of, middle_values
 
 # These are wide on purpose, so that ordinary data never meets them. All were chosen by judgement.
 #: A wild value is this many times further from the median than the truth's range is wide, and than
@@ -117,16 +118,3 @@ def member_range(panel: Panel) -> Array:
     """(cases, 2): the lowest and the highest of the members' values."""
     values = (block.values for _, block in panel.blocks())
     return np.concatenate([np.c_[np.fmin.reduce(v), np.fmax.reduce(v)] for v in values])
-
-
-def median_of(values: Array) -> Array:
-    """Each case's median of the members present. It is many times faster than `np.nanmedian`."""
-    low, high = middle_values(values)
-    return low / 2 + high / 2
-
-
-def middle_values(values: Array) -> tuple[Array, Array]:
-    """Each case's lower and upper median of the members present."""
-    ranked = np.sort(values.T)  # The absent sort last.
-    count, cases = (~np.isnan(values)).sum(axis=0), np.arange(values.shape[1])
-    return ranked[cases, (count - 1) // 2], ranked[cases, count // 2]

@@ -10,6 +10,7 @@ from descant.docstrings import with_shared_parameters
 from descant.errors import require_range
 from descant.fusion.averaging import between_grades, equally_weighted, from_logs
 from descant.fusion.fitted import Fusion, accept, class_shares, normalised
+from descant.fusion.quantiles import quantile_rule
 from descant.panel import Panel
 
 #: The least probability in a product, so that no member has a veto. Chosen by judgement.
@@ -83,6 +84,8 @@ def median(panel: Panel) -> Fusion:
     >>> median(panel).apply(panel).tolist()
     [2.5]
     """
+    if panel.levels:
+        return quantile_rule(panel, "median")
     return _statistic("median", panel, "trimmed", 0.5)
 
 

@@ -3,9 +3,10 @@
 import numpy as np
 
 from descant.aliases import Array
-from descant.fusion.outliers import median_of, middle_values
 from descant.panel import Panel
 from descant.panel.map_reduce import joined
+from descant.panel.quantiles import median_of, middle_values
+from descant.panel.series import series_of
 
 #: Scales differ when their logarithms have a standard deviation above this, so that the largest
 #: tenth are about five times the smallest. Those of the M3 competition have 1.0. Chosen by judgement.
@@ -14,16 +15,6 @@ _SERIES_SPREAD = 0.6
 _LEVEL_SPREAD, _LEVEL_BINS, _SAMPLE_CASES = 1.0, 10, 500
 #: A smaller group's errors are too few to tell its scale from chance.
 _FEWEST_CASES = 3
-
-
-def series_of(panel: Panel) -> Array | None:
-    """Number the cases by their series, if the panel names any."""
-    if (layout := panel.schema.layout) and layout.series and panel.keys is not None:
-        return (
-            panel.keys[layout.series].cast(str).fill_null("").rank("dense").to_numpy().astype(int)
-            - 1
-        )
-    return None if panel.groups is None else np.unique(panel.groups, return_inverse=True)[1]
 
 
 def series_scales(panel: Panel) -> Array | None:

@@ -5,6 +5,7 @@ from descant.metrics.decisions import Decision
 from descant.metrics.definitions import METRICS
 from descant.metrics.functions import custom
 from descant.metrics.metric import Metric
+from descant.metrics.quantiles import coverage, pinball, wis
 from descant.metrics.rules import fit_decision
 
 __all__ = [
@@ -13,8 +14,11 @@ __all__ = [
     "Metric",
     "MetricLike",
     "cost",
+    "coverage",
     "custom",
     "fit_decision",
     "metric_names",
+    "pinball",
     "resolve",
+    "wis",
 ]

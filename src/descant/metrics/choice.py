@@ -101,6 +101,8 @@ def resolve(metric: MetricLike, panel: Panel) -> Metric:
     if metric is None or isinstance(metric, str):
         words = panel.kind.ordered and _has_text_classes(panel)
         metric = metric_named(metric or ("qwk" if words else panel.kind.default_metric))
+    if bool(panel.levels) != (getattr(metric, "reads", None) == "quantiles"):
+        raise _not_for_quantiles(getattr(metric, "name", "given"), panel)
     if callable(metric):
         metric = Custom(metric)
     if isinstance(metric, Custom):
@@ -110,10 +112,9 @@ def resolve(metric: MetricLike, panel: Panel) -> Metric:
         chosen = chosen.adapt(replace(chosen, adapt=None), panel)
     if chosen.reads == "numbers" and panel.kind.ordered:
         return _on_ratings(chosen, panel)
-    if (chosen.reads == "numbers") == bool(panel.classes):
-        fitting = [
-            m.name for m in METRICS.values() if (m.reads == "numbers") != bool(panel.classes)
-        ]
+    if (chosen.reads in ("numbers", "quantiles")) == bool(panel.classes):
+        reads = ("probabilities", "decisions") if panel.classes else ("numbers",)
+        fitting = [m.name for m in METRICS.values() if m.reads in reads]
         raise DescantError(
             f"the metric {chosen.name!r} does not apply to {panel.kind}. "
             f"Choose from {', '.join(fitting)}, or change {argument('task')}"
@@ -123,6 +124,18 @@ def resolve(metric: MetricLike, panel: Panel) -> Metric:
             f"the cost matrix has {len(chosen.costs)} rows, but the classes are {listing(panel.classes)}"
         )
     return chosen
+
+
+def _not_for_quantiles(name: str, panel: Panel) -> DescantError:
+    if panel.levels:
+        return DescantError(
+            f"the metric {name!r} does not apply to quantiles. Use wis or pinball, or read the point "
+            f"forecasts with {argument('task', 'regression')}"
+        )
+    return DescantError(
+        f"the metric {name!r} scores quantiles, but this panel holds {panel.kind}. Name the columns "
+        f"like member:0.9, and pass {argument('task', 'quantiles')}"
+    )
 
 
 def _on_ratings(metric: Metric, panel: Panel) -> Metric:

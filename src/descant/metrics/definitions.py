@@ -14,6 +14,7 @@ from descant.metrics.decisions import Decision
 from descant.metrics.metric import Metric
 from descant.metrics.rules import best_threshold, cut_points, least_cost
 from descant.panel import Panel
+from descant.panel.quantiles import pinball_losses
 
 #: A truth with more distinct values than this is not taken for grades. Chosen by judgement.
 _MOST_GRADES = 100
@@ -97,6 +98,15 @@ def _adapt_mase(metric: Metric, panel: Panel) -> Metric:
     return metric
 
 
+def at_levels_of(metric: Metric, levels: tuple[float, ...]) -> Metric:
+    """A metric of quantiles, for these levels. Its `finish` scales the pinball loss."""
+    return replace(metric, per_case=partial(pinball_losses, np.array(levels)), adapt=None)
+
+
+def _adapt_levels(metric: Metric, panel: Panel) -> Metric:
+    return at_levels_of(metric, panel.levels)
+
+
 def mean_average_precision(top: int) -> Metric:
     """map@K: the mean of 1 / the true class's rank, or of 0 where that rank is beyond `top`."""
     return _share(
@@ -144,5 +154,7 @@ METRICS = {metric.name: metric for metric in (
               truth_of=numbers.truth_and_scales, adapt=_adapt_mase),
     _correlation("spearman", "numbers", formula=ranking.spearman, ranks=True, kernel="spearman",
                  needs_search=True),
+    _metric("wis", "quantiles", finish=lambda loss: 2 * loss, adapt=_adapt_levels),
+    _metric("pinball", "quantiles", adapt=_adapt_levels),
 )}
 # fmt: on

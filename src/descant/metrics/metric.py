@@ -11,7 +11,7 @@ from descant.aliases import Array
 from descant.metrics.decisions import Decision
 from descant.panel import Panel
 
-Reads = Literal["probabilities", "decisions", "numbers"]
+Reads = Literal["probabilities", "decisions", "numbers", "quantiles"]
 #: (truth, predictions, case weights) -> score
 Formula = Callable[[Array, Array, Array | None], float]
 #: (metric, truth, output, case weights, whether the output is calibrated) -> decision rule

@@ -96,6 +96,26 @@ def score_and_gain(
     return _covering(scores, low, high), _covering(gains, low - high, high - low), note
 
 
+def gain_over(metric: Metric, panel: Panel, predictions: Array, baseline: Array) -> Interval:
+    """How much better predictions score than a fixed baseline's, on cases that neither learned from."""
+    fold = np.zeros(panel.n_cases, int)
+    gain = metric.loss_on(panel, baseline) - metric.loss_on(panel, predictions)
+    reaches = (
+        _reach(view, unit, predictions, baseline, 0) for view, unit in _views(metric, panel, fold)
+    )
+    return _covering([gain, *(end for reach in reaches for end in reach.gains)], -np.inf, np.inf)
+
+
+def mean_interval(panel: Panel, values: Array, share: bool = False) -> Interval:
+    """The mean of a value of 0 or more on each case, such as its cost. A `share` is 0 or 1 on each."""
+    plain = Metric("mean", "numbers", per_case=lambda _, own: own)
+    mean, left_out = Jackknife.of(plain, panel, np.zeros(panel.n_cases, int), BATCHES)(values * 1.0)
+    reach = student(len(left_out) - 1) * np.sqrt(jackknife_variance(left_out))
+    # No event among n cases still allows a rate of 3 / n.
+    high = min(max(mean + reach, 3 / panel.n_cases), 1.0) if share else mean + reach
+    return Interval(mean, float(max(mean - reach, 0)), float(high))
+
+
 def _covering(values: list[float], low: float, high: float) -> Interval:
     return Interval(
         values[0], *(np.clip([np.nanmin(values), np.nanmax(values)], low, high) + 0.0).tolist()
@@ -131,7 +151,7 @@ def _reach(
     )
     inflation, skewness = (1 + drift) / (1 - drift), max(intervals.skewness(losses), 0)
     base = np.sqrt(inflation) * student(count * np.sqrt(1 - drift) - 1) / student(count - 1)
-    unbounded = metric.reads == "numbers" and metric.bounds[1] == np.inf
+    unbounded = metric.reads in ("numbers", "quantiles") and metric.bounds[1] == np.inf
     tail = unbounded * np.clip(skewness - _LIGHT_TAIL / np.sqrt(panel.n_cases), 0, _MOST_EXCESS)
     few = 0 if unit == "cases" else _FEW_GROUPS[unbounded] * (8 / max(count - 1, 5)) ** 2
     if few > 0.05 and own_variance:

@@ -8,7 +8,7 @@ from descant.aliases import Array
 from descant.errors import DescantError
 from descant.panel.outputs import OutputShape
 
-KindName = Literal["probabilities", "labels", "ratings", "numbers"]
+KindName = Literal["probabilities", "labels", "ratings", "numbers", "quantiles"]
 
 #: The class index of an absent member, or of an unknown truth.
 ABSENT = -1
@@ -31,6 +31,8 @@ class Kind(str):
     has_classes: ClassVar[bool] = True
     #: Whether the classes run from low to high.
     ordered: ClassVar[bool] = False
+    #: The combiner to use when there is no truth.
+    combiner_without_truth: ClassVar[str] = "consensus"
 
     def tail(self, shape: OutputShape) -> tuple[int, ...]:
         """The axes of the values after those of the members and the cases."""
@@ -98,8 +100,19 @@ class Numbers(Kind):
         raise DescantError("a regression panel has no labels: this needs classes")
 
 
+class Quantiles(Numbers):
+    """A number for each of the panel's levels, from low to high."""
+
+    default_metric = "wis"
+    default_combiner = "skill_weighted"
+    combiner_without_truth = "median"
+
+
 PROBABILITIES = Probabilities("probabilities")
 LABELS = Labels("labels")
 RATINGS = Ratings("ratings")
 NUMBERS = Numbers("numbers")
-KINDS: dict[str, Kind] = {str(kind): kind for kind in (PROBABILITIES, LABELS, RATINGS, NUMBERS)}
+QUANTILES = Quantiles("quantiles")
+KINDS: dict[str, Kind] = {
+    str(kind): kind for kind in (PROBABILITIES, LABELS, RATINGS, NUMBERS, QUANTILES)
+}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from descant.aliases import Label
@@ -11,7 +11,7 @@ from descant.aliases import Label
 Task = Literal["classification", "regression"]
 Role = Literal[
     "truth", "key", "member_names", "index", "id", "fold", "time", "group", "weight", "scale",
-    "label_time", "unused",
+    "label_time", "origin", "by", "costs", "level", "unused",
 ]  # fmt: skip
 #: One column of labels, numbers or scores. A column for each class: probabilities, scores that are
 #: divided by their sum, or logits. A label, and then its probability in one of three units.
@@ -45,10 +45,31 @@ class Source:
 
 
 @dataclass(frozen=True)
+class ForecastLayout:
+    """What it takes to write forecasts as they were read, and to tell their series apart."""
+
+    #: The key's columns that name a series, and the one that counts the steps ahead.
+    series: tuple[str, ...] = ()
+    horizon: str | None = None
+    #: Of a wide table, what follows the member's name in the column for each level.
+    suffixes: tuple[str, ...] = ()
+    #: Of a long table, its columns in order, less the members' names and the truth.
+    columns: tuple[str, ...] = ()
+    #: Of those, the ones for the output type, the level and the value.
+    type_column: str | None = None
+    level_column: str | None = None
+    value_column: str | None = None
+    #: The output type that was read.
+    output_type: str = "quantile"
+    #: For a column such as a hub's `target`, the values whose rows were used, if not all were.
+    chosen: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Layout:
     """Every choice that was made in reading some tables."""
 
-    task: Task | Literal["ratings"]
+    task: Task | Literal["ratings", "quantiles"]
     task_reason: str
     members: dict[str, Source]
     columns: tuple[Column, ...] = ()
@@ -58,6 +79,7 @@ class Layout:
     series: str | None = None
     #: The values that mean no answer.
     missing: tuple[str, ...] = ()
+    forecasts: ForecastLayout | None = None
 
     @property
     def shape(self) -> str:

@@ -17,6 +17,7 @@ class ArrayOptions(TypedDict, total=False):
     folds: ArrayLike | None
     weights: ArrayLike | None
     label_times: ArrayLike | None
+    origins: ArrayLike | None
     scales: ArrayLike | None
     features: object
     schema: Schema | None
@@ -34,6 +35,7 @@ ARRAY_OPTIONS_HELP = """**options : ArrayOptions
     - ``folds``: the folds that the predictions were made in.
     - ``weights``: case weights, 0 or more. A weight of 2 equals a repeated case.
     - ``label_times``: when each case's truth became known, for a replay.
+    - ``origins``: when each forecast was made. Only truths of earlier `times` are known then.
     - ``scales``: the size of a usual error on each case, by which `mase` divides.
     - ``features``: an array or table with a row for each case, for dynamic selection.
     - ``schema``: another panel's `schema`, whose kind and classes these predictions must have."""

@@ -1,4 +1,4 @@
-"""How one prediction for each case is held: a number, one probability, or one for each class."""
+"""How one prediction for each case is held: a number, probabilities, or quantiles."""
 
 from dataclasses import dataclass
 
@@ -115,6 +115,29 @@ class SecondClass(OutputShape):
         return 1 / (1 + np.exp(np.minimum(-logits.astype(float), 700)))
 
 
-def output_shape(n_classes: int) -> OutputShape:
-    """The shape for so many classes; 0 means regression."""
+@dataclass(frozen=True)
+class EveryLevel(OutputShape):
+    """A quantile for each level, on the last axis."""
+
+    levels: tuple[float, ...] = ()
+
+    @property
+    def tail(self) -> tuple[int, ...]:
+        return (len(self.levels),)
+
+    def constant(self, truth: Array | None, weights: Array | None) -> Array:
+        assert truth is not None
+        return np.quantile(truth, self.levels, method="inverted_cdf", weights=weights)
+
+    def perfect(self, truth: Array) -> Array:
+        return np.repeat(truth[..., None], len(self.levels), axis=-1).astype(float)
+
+    def total(self, terms: Array) -> Array:
+        return terms.sum(axis=-1)
+
+
+def output_shape(n_classes: int, levels: tuple[float, ...] = ()) -> OutputShape:
+    """The shape for so many classes, or for quantiles at these levels. With neither, a number."""
+    if levels:
+        return EveryLevel(0, levels)
     return {0: OutputShape, 2: SecondClass}.get(n_classes, EveryClass)(n_classes)

@@ -30,6 +30,8 @@ class Schema:
     links: tuple[tuple[str, float, float], ...] = ()
     #: How the tables were read, if the predictions came from tables.
     layout: Layout | None = None
+    #: Of quantiles, their levels from low to high.
+    levels: tuple[float, ...] = ()
 
     @property
     def logit_scales(self) -> dict[str, float]:

@@ -32,7 +32,7 @@ MAX_CLASSES = 1_000
 #: The values in a block: 16 MiB as float64. Chosen by judgement, to bound temporary arrays.
 _BLOCK_CELLS = 1 << 21
 _PER_CASE: tuple[str, ...] = ("truth", "ids", "groups", "times", "folds", "weights", "label_times")
-_PER_CASE += ("scales", "keys", "features")
+_PER_CASE += ("origins", "scales", "keys", "features", "costs")
 
 _with_options = with_shared_parameters(options=ARRAY_OPTIONS_HELP)
 
@@ -56,6 +56,11 @@ class Panel:
         One value for each case.
     label_times : ndarray or None
         When each case's truth became known; NaT or NaN if it never did.
+    origins : ndarray or None
+        When each forecast was made, or the first of `times` that its round forecasts if that is
+        earlier. A truth is known at an origin only if its time is before it.
+    costs : polars.DataFrame or None
+        What each answer cost, with a column for each member.
     features : polars.DataFrame or None
         A row for each case. Dynamic selection finds a case's neighbours by it.
     keys : polars.DataFrame or None
@@ -88,6 +93,8 @@ class Panel:
     features: pl.DataFrame | None = None
     keys: pl.DataFrame | None = None
     scales: Array | None = None
+    origins: Array | None = None
+    costs: pl.DataFrame | None = None
     #: The same for a panel and all its views.
     origin: int = field(default_factory=lambda: uuid4().int)
     notes: tuple[str, ...] = ()
@@ -110,6 +117,7 @@ class Panel:
         *,
         members: Sequence[str] | None = None,
         classes: Sequence[Label] | None = None,
+        quantiles: Sequence[float] | None = None,
         **options: Unpack[ArrayOptions],
     ) -> Panel:
         """Build a panel from arrays of predictions.
@@ -125,6 +133,8 @@ class Panel:
             The members' names. By default the mapping's keys, or "m0", "m1" and so on.
         classes : sequence, optional
             The labels of the last axis. By default the sorted labels of `y`.
+        quantiles : sequence of float, optional
+            The levels of the last axis, such as ``[0.1, 0.5, 0.9]``, if it holds quantiles.
         {options}
 
         Returns
@@ -139,7 +149,9 @@ class Panel:
         """
         from descant.reading.arrays import from_arrays
 
-        return from_arrays(predictions, y, members=members, classes=classes, **options)
+        return from_arrays(
+            predictions, y, members=members, classes=classes, quantiles=quantiles, **options
+        )
 
     @staticmethod
     def from_frame(
@@ -216,6 +228,7 @@ class Panel:
 
     def __repr__(self) -> str:
         of = f" of {self.n_classes} classes" if self.classes else ""
+        of = f" at {len(self.levels)} levels" if self.levels else of
         return f"Panel({self.n_members} members, {self.n_cases} cases, {self.kind}{of})"
 
     @property
@@ -225,7 +238,7 @@ class Panel:
     @property
     def output_shape(self) -> OutputShape:
         """How a fused output for these cases is held."""
-        return output_shape(self.n_classes)
+        return output_shape(self.n_classes, self.levels)
 
     @property
     def members(self) -> tuple[str, ...]:
@@ -235,6 +248,11 @@ class Panel:
     def classes(self) -> tuple[Label, ...]:
         """The labels in column order; of two, the second is the positive one."""
         return self.schema.classes
+
+    @property
+    def levels(self) -> tuple[float, ...]:
+        """Of quantiles, their levels from low to high. Otherwise empty."""
+        return self.schema.levels
 
     @property
     def n_members(self) -> int:
@@ -266,6 +284,7 @@ class Panel:
 
         Labels are int16 class indices (-1 if absent) and numbers float64. Probabilities are
         float32 (members, cases, classes), except that of two classes only the second is held.
+        Quantiles are float64 (members, cases, levels).
         """
         if isinstance(self._store, SparseStore):
             member, case, value = self.triples()
@@ -348,18 +367,30 @@ class Panel:
         """The case weights, all 1 if none were given."""
         return np.ones(self.n_cases) if self.weights is None else self.weights
 
+    def mean_costs(self) -> dict[str, float]:
+        """What each member's answers cost on average.
+
+        Returns
+        -------
+        dict of str to float
+            Empty if the panel holds no costs.
+        """
+        means = {} if self.costs is None else self.costs.mean().row(0, named=True)
+        return {name: cost for name, cost in means.items() if cost is not None}
+
     def prior(self) -> Array:
         """The output that uses no member.
 
         Returns
         -------
         ndarray
-            The smoothed class shares (of two classes, only the second), or the truth's mean.
+            The smoothed class shares (of two classes, only the second), or the truth's mean or
+            quantiles.
         """
         if self._prior is not None:
             return self._prior
         if self.truth is None and not self.classes:
-            return np.array([np.divide(*_sum_and_count(self))])
+            return np.atleast_1d(np.divide(*_sum_and_count(self)))
         return self.output_shape.constant(None if self.truth is None else self.y, self.weights)
 
     def labels(self) -> Array:
@@ -609,7 +640,7 @@ def _parts_with_gaps(panel: Panel) -> int:
 
 
 @summed
-def _sum_and_count(panel: Panel) -> tuple[float, int]:
+def _sum_and_count(panel: Panel) -> tuple[Array, int]:
     if panel.is_sparse:
         return panel.triples().value.sum(), len(panel.triples().value)
-    return np.nansum(panel.values), panel.present.sum()
+    return np.nansum(panel.values, axis=(0, 1)), panel.present.sum()

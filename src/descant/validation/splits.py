@@ -32,6 +32,7 @@ class Cases:
     groups: Array | None = None
     times: Array | None = None
     folds: Array | None = None
+    origins: Array | None = None
     #: A splitter is given these as X.
     features: object = None
 
@@ -98,7 +99,11 @@ def _numbered(cases: Panel | Cases, count: int, seed: int) -> tuple[list[tuple[A
     require_range("folds", count, 2, 100)
     if cases.times is not None:
         how = "in time order" + ("" if cases.groups is None else ", holding out whole groups")
-        return _forward(cases.times, cases.groups, count, seed), how
+        if cases.origins is None or not np.ptp(cases.origins):
+            return _forward(cases.times, cases.groups, count, seed), how
+        return _by_origin(cases, cases.origins, count, seed), how.replace(
+            "time order", "order of origin"
+        )
     if cases.groups is not None:
         fold, how = _deal_groups(cases.groups, count, seed), "of whole groups"
     elif cases.folds is not None and np.ptp(cases.folds):
@@ -151,6 +156,24 @@ def periods(times: Array, count: int) -> Array:
         return inverse
     middles = sizes.cumsum() - sizes / 2
     return np.unique((middles * count / len(times)).astype(int), return_inverse=True)[1][inverse]
+
+
+def _by_origin(
+    cases: Panel | Cases, origins: Array, n_folds: int, seed: int
+) -> list[tuple[Array, Array]]:
+    """Each fold trains on the truths that were known at the first origin that it holds out."""
+    assert cases.times is not None
+    pairs = [
+        (past[cases.times[past] < origins[held].min()], held)
+        for past, held in _forward(origins, cases.groups, n_folds, seed)
+        if len(held)
+    ]
+    if not any(len(past) for past, _ in pairs):
+        raise DescantError(
+            "no forecast's truth was known at a later origin, so nothing can be learned in time. "
+            "Add more origins, or leave out the truth and take the members' median"
+        )
+    return pairs
 
 
 def _forward(
