@@ -76,6 +76,7 @@ def case_roles(
     chosen = None if {"group", "time"} & given.keys() else _split_role(found)
 
     per_case = {f"{option}s": column for option, column in given.items()}
+    per_case.pop("bys", None)
     if len(keyed.key) == 1:
         per_case["ids"] = keyed.table[keyed.key[0]]
     if keyed.key and not any(listing(keyed.key, 12) in note for note in notes):

@@ -293,4 +293,7 @@ def _decoded(single: Panel, schema: Schema) -> RawMember:
 
 def placeholder(schema: Schema) -> Panel:
     """A panel of one case that nobody answered."""
+    if schema.levels:
+        shape = len(schema.members), 1, len(schema.levels)
+        return Panel(schema, np.full(shape, np.nan), np.ones(shape[0], bool))
     return encode(schema, [absent_member(name, 1) for name in schema.members], 1, None, {}, [])

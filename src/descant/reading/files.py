@@ -8,17 +8,15 @@ from typing import Unpack
 
 from descant.aliases import PathLike
 from descant.docstrings import with_shared_parameters
-from descant.errors import DescantError, listing
+from descant.errors import DescantError
 from descant.panel import Panel, Schema
 from descant.parallel.executors import dask_client
-from descant.reading.alignment import filled
 from descant.reading.dask_reader import partitions_at, read_partitioned, read_partitioned_like
 from descant.reading.frames import from_tables
-from descant.reading.matching import from_tables_like
+from descant.reading.matching import MayLack, from_tables_like
 from descant.reading.raw import with_feature_table
 from descant.reading.roles import Options, ReadOptions, Several, each
 from descant.reading.targets import from_tables_by_target
-from descant.tables.columns import as_numbers
 from descant.tables.files import TABLE_SUFFIXES, read_table
 from descant.tables.parquet import parts_in
 from descant.tables.table import Table
@@ -40,12 +38,15 @@ _documented = with_shared_parameters(
 
         - ``id``: the column, or the list of columns, that identifies a case.
         - ``group``, ``time``, ``weight``, ``scale``, ``label_time``: the column with that role.
+        - ``origin``: the column of when each forecast was made.
+        - ``by``: the column for each of whose values `evaluate` gives a figure.
+        - ``costs``: the column of what each answer cost; in a wide table, the end of such columns' names.
         - ``ignore``: columns or members to leave out.
         - ``only``: the members to keep.
         - ``member``: in a long table, the column that names the member.
         - ``prediction``: the column or columns with the answers, in a long table or a member's file.
         - ``missing``: the value or values that mean no answer. ``""`` says that there are none.
-        - ``task``: "classification", "ratings" or "regression".
+        - ``task``: "classification", "ratings", "regression" or "quantiles".
         - ``positive``: of two classes, the one that a single probability refers to.
         - ``encoding``: that of text files, such as "cp1251".""",
 )
@@ -60,7 +61,7 @@ def read_panel(
     features: PathLike | None = None,
     **options: Unpack[ReadOptions],
 ) -> Panel:
-    """Read predictions from wide files, long files, or a file per member.
+    """Read predictions from wide files, long files, a file per member, or a forecast hub.
 
     Parameters
     ----------
@@ -156,34 +157,17 @@ def _with_features(panel: Panel, features: PathLike | None, given: Options, *tar
 def read_like(
     files: Paths,
     schema: Schema,
-    allow_missing: bool = False,
+    allow_missing: MayLack = False,
     id: Several = None,
     encoding: str | None = None,
 ) -> Panel:
     """Read new predictions of the schema's members."""
     paths = expand(files)
     if slices := dask_client() and partitions_at(paths):
-        return read_partitioned_like(slices, str(paths[0]), schema, allow_missing, id)
+        return read_partitioned_like(slices, str(paths[0]), schema, bool(allow_missing), id)
     return from_tables_like(
         [read_table(path, encoding) for path in paths], schema, allow_missing, id
     )
-
-
-def read_costs(path: PathLike) -> dict[str, float]:
-    """Each member's cost, from a table with the columns `member` and `cost`, or just two."""
-    table = filled(read_table(Path(path)))
-    member, cost = table.find("member"), table.find("cost")
-    if (member is None or cost is None) and len(table.names) == 2:
-        member, cost = sorted(table.names, key=lambda name: table.profile(name).form != "text")
-    if member is None or cost is None:
-        raise DescantError(
-            f"{path} must have the columns 'member' and 'cost', not {listing(table.names)}"
-        )
-    names = table[member].cast(str)
-    if names.is_duplicated().any() or names.null_count():
-        raise DescantError(f"{path} must name each member once, in column {member!r}")
-    costs = as_numbers(table[cost], f"{path}, column {cost!r}")
-    return dict(zip(names, costs.tolist(), strict=True))
 
 
 def expand(files: Paths) -> list[Path]:
@@ -192,9 +176,7 @@ def expand(files: Paths) -> list[Path]:
     for given in [files] if isinstance(files, str | os.PathLike) else files:
         path = Path(given)
         if path.is_dir() and not parts_in(path):
-            found = [
-                p for p in path.iterdir() if p.suffix.lower() in TABLE_SUFFIXES and p.name[0] != "."
-            ]
+            found = _tables_in(path) or _hub_files(path)
         else:
             found = [path] if path.exists() else [Path(p) for p in glob(str(given))]  # noqa: PTH207
         if not found:
@@ -203,3 +185,16 @@ def expand(files: Paths) -> list[Path]:
     if not paths:
         raise DescantError("give at least one file of predictions")
     return list(dict.fromkeys(paths))
+
+
+def _tables_in(folder: Path) -> list[Path]:
+    return [p for p in folder.iterdir() if p.suffix.lower() in TABLE_SUFFIXES and p.name[0] != "."]
+
+
+def _hub_files(folder: Path) -> list[Path]:
+    """A hub's model-output/ has a folder for each model, with a file for each round."""
+    folder = next(folder.glob("model-output"), folder)
+    models = [path for path in folder.iterdir() if path.is_dir()]
+    return [
+        path for model in models for path in _tables_in(model) if f"-{model.name}." in path.name
+    ]

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import starmap
-from typing import Unpack
+from typing import Any, Unpack
 
 import polars as pl
 
@@ -16,8 +16,11 @@ from descant.reading import names as known
 from descant.reading.alignment import AlignedTable, align, prepared
 from descant.reading.case_roles import case_roles
 from descant.reading.class_columns import refuse_class_rows
+from descant.reading.costs import without_costs
 from descant.reading.encoding import encode
 from descant.reading.evidence import Evidence
+from descant.reading.forecast_time import with_implied_origins, with_origin
+from descant.reading.forecasts import from_forecasts, holds_forecasts
 from descant.reading.guessing import guess_members, runs_backwards
 from descant.reading.inference import as_ratings, infer_schema
 from descant.reading.joining import Keyed
@@ -43,6 +46,8 @@ class Description:
     per_case: dict[str, pl.Series]
     keyed: Keyed
     notes: list[str]
+    #: The tables that describe the cases, by their fields in the Panel.
+    frames: dict[str, Any]
 
 
 def from_frame(frame: object, target: str | None = None, **options: Unpack[ReadOptions]) -> Panel:
@@ -51,10 +56,15 @@ def from_frame(frame: object, target: str | None = None, **options: Unpack[ReadO
 
 
 def from_tables(tables: Sequence[Table], truth_table: Table | None, options: Options) -> Panel:
-    found = describe(tables, truth_table, options)
+    if holds_forecasts(tables, truth_table, options):
+        return from_forecasts(tables, truth_table, options)
+    notes: list[str] = []
+    found = describe(tables, truth_table, with_origin(tables, options, notes))
+    found.notes.extend(notes)
     n_cases = found.keyed.table.height
     panel = encode(found.schema, found.members, n_cases, found.truth, found.per_case, found.notes)
-    return as_ratings(replace(panel, keys=keys_of(*found.keyed)), options.task)
+    panel = replace(panel, keys=keys_of(*found.keyed), **found.frames)
+    return with_implied_origins(as_ratings(panel, options.task))
 
 
 def describe(tables: Sequence[Table], truth_table: Table | None, options: Options) -> Description:
@@ -72,6 +82,9 @@ def describe(tables: Sequence[Table], truth_table: Table | None, options: Option
     truth = given.pop("target", None)
     long_members = [name for one in aligned if one.answers for name in one.answers.cells.members]
     aligned = [_chosen_rows(one, options) for one in aligned]
+    frames = {"features": given["by"].to_frame()} if "by" in given else {}
+    if options.costs is not None:
+        aligned, frames["costs"] = without_costs(aligned, options.costs)
     offers, truth, missing = _offers(aligned, keyed.key, truth, options, notes)
     _apply_choices(offers, long_members, each(options.only), ignored)
     task, reason, classes = guess_members(offers, truth, options, notes)
@@ -103,7 +116,7 @@ def describe(tables: Sequence[Table], truth_table: Table | None, options: Option
         target_name=options.target,
         layout=Layout(task, reason, sources, tuple(columns), keyed.key, series, missing),
     )
-    return Description(schema, members, truth, per_case, keyed, notes)
+    return Description(schema, members, truth, per_case, keyed, notes, frames)
 
 
 def _offers(
@@ -194,12 +207,6 @@ def _free_columns(
 ) -> list[str]:
     """The columns that could be members."""
     table = one.table
-    kinds = table.find("output_type")  # The hubverse's column.
-    if truth is not None and kinds and "quantile" in table.profile(kinds).counts:
-        raise DescantError(
-            f"{table.source} holds quantiles, which cannot be scored as point forecasts. Leave out the "
-            f"truth, and pass {argument('fuse', 'median')}"
-        )
     target = table.find(options.target)
     differs = target is not None and truth is not None and not _same(table[target], truth)
     if one.answers is not None:

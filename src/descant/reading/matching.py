@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Literal
 
 from descant.errors import listing
 from descant.panel.schema import Schema
@@ -9,21 +10,29 @@ from descant.panel.type import Panel
 from descant.reading import names as known
 from descant.reading.alignment import align, prepared
 from descant.reading.encoding import absent_member, encode, missing_members
+from descant.reading.forecasts import from_forecasts
 from descant.reading.joining import Keyed
 from descant.reading.keys import is_distinct, keys_of, output_name, own_key
 from descant.reading.pairing import Pairing
+from descant.reading.quantiles import conform_forecasts
 from descant.reading.roles import Options, Several, each, role_by_name
 from descant.reading.sources import named_by_folders
 from descant.tables.table import Table
 
+#: Whether the tables may lack some of the members, or even all of them.
+MayLack = bool | Literal["all"]
+
 
 def from_tables_like(
-    tables: Sequence[Table], schema: Schema, allow_missing: bool = False, id: Several = None
+    tables: Sequence[Table], schema: Schema, allow_missing: MayLack = False, id: Several = None
 ) -> Panel:
     """Pick the schema's members out of the tables, from the columns that its Layout names.
 
     Where the tables lack those columns, or the schema has no Layout, members are found by their names.
     """
+    if schema.levels or (schema.layout and schema.layout.forecasts):
+        panel = from_forecasts(tables, None, Options(id=id), schema)
+        return conform_forecasts(panel, schema, bool(allow_missing))
     notes: list[str] = []
     prepared(tables, Options(id=id))
     pairing = Pairing(schema, notes)
@@ -39,7 +48,7 @@ def from_tables_like(
     found |= {member.name for member in members}
     if missing := [name for name in schema.members if name not in found]:
         # In a long table a member with no rows simply gave no answers.
-        if not (allow_missing or long) or not found:
+        if allow_missing != "all" and not ((allow_missing or long) and found):
             raise missing_members(missing)
         notes.append(f"There are no predictions from {listing(missing)}; the others are blended.")
     table = keyed.table

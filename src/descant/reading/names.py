@@ -28,6 +28,20 @@ ROLES: dict[Role, re.Pattern[str]] = {
 }
 #: The key of Nixtla's frames, whose truth `y` is always a quantity.
 FORECAST_KEY = ("unique_id", "ds")
+#: When a forecast was made, the likeliest name first; the time that it is for; and the steps between.
+ORIGINS = tuple(
+    map(re.compile, (r"cutoff|origin([_ ](date|time))?", r"reference[_ ]date",
+                     r"(forecast|issue|submission)[_ ](date|time)|issued|made[_ ](at|on)"))
+)  # fmt: skip
+FORECAST_TIME = re.compile(
+    r"target[_ ](end[_ ])?(date|time)|valid[_ ](date|time)|ds|date|timestamp"
+)
+HORIZON = re.compile(r"h|horizon|step|lead([_ ]time)?")
+#: A long table of quantiles: the hubverse's names, those of the earlier hubs, and scoringutils'.
+OUTPUT_TYPE = re.compile(r"output_type|type")
+LEVEL = re.compile(r"output_type_id|quantile([_ ]level)?")
+VALUE = re.compile(r"value|predicted|prediction|forecast")
+OBSERVED = re.compile(r"observation|oracle_value|value|observed|actual|truth|y")
 FOLD_VALUES = re.compile(r"(fold|resample|bootstrap|slice)_?\d+")
 CAMEL_ID = re.compile(r".*[a-z](Id|ID)")
 TRUTH = re.compile(

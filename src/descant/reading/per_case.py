@@ -26,7 +26,7 @@ def per_case_arrays(columns: Mapping[str, pl.Series], n_cases: int) -> dict[str,
         if role == "ids":
             plain = not column.null_count()
             arrays[role] = column.to_numpy().copy() if plain else np.array(column.to_list(), object)
-        elif role in ("times", "label_times"):
+        elif role in ("times", "label_times", "origins"):
             arrays[role] = as_times(column, what)
         elif role == "scales":
             arrays[role] = as_numbers(column, what).astype(np.float64)
@@ -38,7 +38,20 @@ def per_case_arrays(columns: Mapping[str, pl.Series], n_cases: int) -> dict[str,
             arrays[role] = _weights(as_numbers(column, what).astype(np.float64), what)
         else:
             arrays[role] = column.rank("dense").to_numpy().astype(np.int64) - 1
+    if "origins" in arrays:
+        arrays["origins"] = _safe_origins(arrays["origins"], arrays.get("times"))
     return arrays
+
+
+def _safe_origins(origins: Array, times: Array | None) -> Array:
+    """A round may forecast a week that has already ended. That week's truth is not known to it."""
+    if times is None or times.dtype != origins.dtype:
+        raise DescantError(
+            f"origins need the times that are forecast, of the same kind: pass {argument('time')}"
+        )
+    earliest, round_ = np.unique(origins, return_inverse=True)
+    np.minimum.at(earliest, round_, times)
+    return earliest[round_]
 
 
 def _weights(weights: Array, what: str) -> Array:

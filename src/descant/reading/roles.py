@@ -32,6 +32,9 @@ class ReadOptions(TypedDict, total=False):
     task: str | None
     positive: Label | None
     label_time: str | None
+    origin: str | None
+    by: str | None
+    costs: str | None
     scale: str | None
     only: Several
     member: str | None
@@ -53,6 +56,9 @@ class Options:
     task: str | None = None
     positive: Label | None = None
     label_time: str | None = None
+    origin: str | None = None
+    by: str | None = None
+    costs: str | None = None
     scale: str | None = None
     only: Several = None
     member: str | None = None
@@ -66,7 +72,7 @@ class Options:
 
     def named(self) -> dict[str, str]:
         """The columns that give one value for each case, by option."""
-        options = ("target", "group", "time", "weight", "label_time", "scale")
+        options = ("target", "group", "time", "weight", "label_time", "scale", "origin", "by")
         return {o: name for o in options if (name := getattr(self, o)) is not None}
 
 

@@ -39,9 +39,8 @@ def choose_task(
     if task in get_args(Task):
         return cast(Task, task), "as asked"
     if task is not None:
-        raise DescantError(
-            f"{argument('task')} must be one of {listing([*get_args(Task), 'ratings'])}: {task!r}"
-        )
+        tasks = listing([*get_args(Task), "ratings", "quantiles"])
+        raise DescantError(f"{argument('task')} must be one of {tasks}: {task!r}")
     columns = [m.profile for m in members if m.profile and m.profile.filled]
     real = 2 * sum(column.form == "real" for column in columns) >= max(len(columns), 1)
     numeric = (m.load() for m in members[:50] if m.profile and m.profile.numeric)
