@@ -1,6 +1,6 @@
 """OnlineBlend: fusion a case at a time, in memory."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from threading import RLock
 from time import time as now
 from typing import Any
@@ -15,6 +15,7 @@ from descant.online.roster import Roster
 from descant.online.settings import PARAMETERS, Settings
 from descant.online.starting import Start, classes_of, started
 from descant.online.times import Length, Moment, cases_or_time, timestamp
+from descant.panel.quantiles import sorted_levels
 
 _ENTRIES = PARAMETERS | {
     "case_id": """case_id : hashable
@@ -41,9 +42,11 @@ class OnlineBlend:
     {cutoff}
     {costs}
     {flagged_only}
+    quantiles : sequence of float, optional
+        To fuse quantiles, their levels from low to high.
     start : Panel or Blend, optional
         A history to learn from first, or an offline blend whose weights to begin with. It supplies
-        the classes.
+        the classes or the levels.
 
     Examples
     --------
@@ -66,12 +69,16 @@ class OnlineBlend:
         cost: float | None = None,
         benefit: float | None = None,
         flagged_only: bool = False,
+        quantiles: Sequence[float] | None = None,
         start: Start | None = None,
     ) -> None:
         given = classes_of(start) if classes is None else classes
         labels = tuple(c.item() if isinstance(c, np.generic) else c for c in given)
         window = cases_or_time(window, "window")
-        self.settings = Settings(labels, rule, window, default, cutoff, cost, benefit, flagged_only)
+        levels = sorted_levels(getattr(start, "levels", ()) if quantiles is None else quantiles)
+        self.settings = Settings(
+            labels, rule, window, default, cutoff, cost, benefit, flagged_only, levels
+        )
         self._state, self._lock = started(self.settings, start), RLock()
         self._acquire, self._release = self._lock.acquire, self._lock.release
 
@@ -94,8 +101,9 @@ class OnlineBlend:
         case_id : hashable
             The name by which `learn` and `decide` will find the case.
         predictions : mapping
-            By member: a number, the second class's probability, a label, or probabilities in a list
-            or by class. A member that is left out, or gives None or NaN, is absent.
+            By member: a number, the second class's probability, a label, probabilities in a list
+            or by class, or quantiles in a list or by level. A member that is left out, or gives
+            None or NaN, is absent.
         {time}
         weight : float, optional
             How much the case counts in learning, such as its amount. By default, 1.
@@ -103,7 +111,8 @@ class OnlineBlend:
         Returns
         -------
         float or dict
-            The fused number, the second of two classes' probability, or a probability by class.
+            The fused number, the second of two classes' probability, a probability by class, or a
+            quantile by level.
         """
         state = self._state
         self._acquire()  # Twice as quick as a with statement, which would be a tenth of the call.
@@ -164,7 +173,8 @@ class OnlineBlend:
         Returns
         -------
         label or float
-            The class that the cut-off gives, or else the likeliest class, or the fused number.
+            The class that the cut-off gives, or else the likeliest class, the fused number, or
+            the fused median.
         """
         record = self._state.case(case_id)[2]
         return self.settings.decision(packing.answer_in(self.settings, record))

@@ -156,7 +156,7 @@ def _frame(
     )
     by_set, suffixes = (
         defaultdict(list),
-        [f":{c}" for c in settings.classes] if settings.shape.tail else [""],
+        [f":{c}" for c in settings.classes or settings.quantiles] if settings.shape.tail else [""],
     )
     for row, members in enumerate(sets):
         by_set[members].append(row)

@@ -1,6 +1,7 @@
 """One case's predictions, checked and turned into numbers."""
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from numbers import Real
 
 import numpy as np
@@ -10,6 +11,7 @@ from descant.errors import DescantError, listing
 from descant.online.layout import LARGEST_NUMBER
 from descant.online.settings import Settings
 from descant.panel.kinds import ABSENT, LABELS
+from descant.panel.quantiles import checked_levels, completed, wild_forecasts
 from descant.panel.type import MAX_MEMBERS
 from descant.reading.encoding import SUM_TOLERANCE
 
@@ -17,7 +19,7 @@ from descant.reading.encoding import SUM_TOLERANCE
 def takes_plain_numbers(settings: Settings) -> bool:
     """Whether a number that a member gives can only be its output, and never the name of a class."""
     words = all(isinstance(c, str) and not c.lstrip("-").isdecimal() for c in settings.classes)
-    return settings.n_values == 1 and (words or settings.classes == (0, 1))
+    return not settings.shape.tail and (words or settings.classes == (0, 1))
 
 
 def encode(settings: Settings, predictions: Mapping[str, object]) -> tuple[tuple[str, ...], Array]:
@@ -34,7 +36,11 @@ def encode(settings: Settings, predictions: Mapping[str, object]) -> tuple[tuple
                 given[name] = _output(settings, value)
             except (TypeError, ValueError, OverflowError) as error:
                 raise DescantError(f"member {name!r:.60} gave {value!r:.60}: {error}") from None
-    return tuple(given), np.array(list(given.values()), dtype=float).ravel()
+    values = np.array(list(given.values()), dtype=float)
+    if settings.quantiles and given:
+        sound = ~(np.isnan(values[:, 0]) | wild_forecasts(values[:, None])[:, 0])
+        return tuple(compress(given, sound)), values[sound].ravel()
+    return tuple(given), values.ravel()
 
 
 def case_weight(settings: Settings, weight: object) -> float:
@@ -49,6 +55,8 @@ def case_weight(settings: Settings, weight: object) -> float:
 
 def _output(settings: Settings, value: object) -> Array | float:
     classes, n_classes = settings.classes, len(settings.classes)
+    if settings.quantiles:
+        return _quantiles(settings.quantiles, value)
     if not classes:
         if not isinstance(value, Real) or not abs(float(value)) <= LARGEST_NUMBER:
             raise ValueError("expected a finite number")
@@ -81,3 +89,19 @@ def _output(settings: Settings, value: object) -> Array | float:
     if not (chances >= 0).all() or not abs(chances.sum() - 1) <= SUM_TOLERANCE:
         raise ValueError("probabilities must be 0 or more, and sum to 1")
     return settings.shape.from_classes(chances / chances.sum())
+
+
+def _quantiles(levels: tuple[float, ...], value: object) -> Array:
+    """A list in the order of the levels, or a mapping from any levels."""
+    own, given = levels, value
+    if isinstance(value, Mapping):
+        pairs = sorted(zip(checked_levels(list(value)), value.values(), strict=True))
+        own, given = tuple(level for level, _ in pairs), [x for _, x in pairs]
+    row = np.array([given], float)
+    if row.shape != (1, len(own)) or (len(own) == 1 and own != levels):
+        raise ValueError(
+            f"expected a quantile for each of {listing(levels)}, or a mapping by level"
+        )
+    if own == levels and np.abs(row).max() < LARGEST_NUMBER:
+        return np.sort(row[0])
+    return completed(row, own, levels)[0]

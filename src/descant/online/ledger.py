@@ -54,6 +54,7 @@ class Ledger:
             settings["window"] = cases_or_time(settings["window"], "window")
         if start is not None:
             settings.setdefault("classes", classes_of(start))
+            settings.setdefault("quantiles", start.levels)
         with database.opening(path), ExitStack() as stack:
             # Bad settings must fail before a file is made.
             fresh = None if path.exists() else started(tables.settings_from(settings), start)

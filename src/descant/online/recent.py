@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from descant.aliases import Array
-from descant.metrics import METRICS
 from descant.online import layout as at
 from descant.online import packing
 from descant.online.settings import Settings
@@ -39,7 +38,7 @@ class Past(NamedTuple):
 class Recent:
     """Losses are over the latest cases that have a truth, and NaN if there are none."""
 
-    #: "log_loss" or "rmse".
+    #: "log_loss", "rmse" or "wis".
     metric: str
     n_cases: int
     blend: float
@@ -85,7 +84,7 @@ def summarise(
     settings: Settings, statuses: dict[str, str], latest: Sequence[Past], scored: Sequence[Past]
 ) -> Recent:
     """`latest` and `scored` are newest first. Every case of `scored` has a truth."""
-    metric, curves = METRICS["log_loss" if settings.classes else "rmse"], {}
+    metric, curves = settings.metric, {}
     latest, scored = latest[::-1], [case for case in scored[::-1] if case.weight]
     numbers, weights = (np.array([getattr(c, f) for c in scored]) for f in ("number", "weight"))
     truth = np.array([case.truth for case in scored], dtype=int if settings.classes else float)

@@ -50,6 +50,14 @@ def mean(n_classes: int) -> Plan:
     return [(at.MEAN,)]
 
 
+def median(n_classes: int) -> Plan:
+    """The rules for quantiles have a state of their own, which needs one row and no options."""
+    return mean(n_classes)
+
+
+linear_pool = median
+
+
 def precision_weighted(n_classes: int) -> Plan:
     return [(at.PRECISION,)]
 

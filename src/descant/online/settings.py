@@ -8,12 +8,16 @@ import numpy as np
 from descant.aliases import Array, Label
 from descant.catalog import configure, find
 from descant.errors import DescantError, listing, require_range
+from descant.fusion.skill import N_CANDIDATES
+from descant.metrics import METRICS, Metric
+from descant.metrics.definitions import at_levels_of
 from descant.online import layout as at
 from descant.online.delays import BINS
 from descant.online.rules import Plan
 from descant.online.times import seconds_in
-from descant.panel.kinds import ABSENT, NUMBERS, PROBABILITIES
+from descant.panel.kinds import ABSENT, NUMBERS, PROBABILITIES, QUANTILES
 from descant.panel.outputs import OutputShape, output_shape
+from descant.panel.quantiles import centre
 from descant.panel.type import MAX_CLASSES
 from descant.reading.labels import ClassIndex
 
@@ -56,9 +60,13 @@ class Settings:
     cost: float | None = None
     benefit: float | None = None
     flagged_only: bool = False
+    #: Their levels, from low to high.
+    quantiles: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
         n_classes = len(self.classes)
+        if n_classes and self.quantiles:
+            raise DescantError("give classes or quantiles, not both")
         if n_classes == 1 or n_classes > MAX_CLASSES or len(self.index.classes) < n_classes:
             raise DescantError(
                 f"give 2 to {MAX_CLASSES:,} distinct classes, not {listing(self.classes)}"
@@ -91,7 +99,12 @@ class Settings:
     @cached_property
     def plan(self) -> Plan:
         rule = configure(self.rule, "rule")
-        find("rule", rule.name).check(PROBABILITIES if self.classes else NUMBERS, len(self.classes))
+        kind = PROBABILITIES if self.classes else QUANTILES if self.quantiles else NUMBERS
+        find("rule", rule.name).check(kind, len(self.classes))
+        if self.quantiles:
+            if rule.name == "linear_pool" and len(self.quantiles) < 2:
+                raise DescantError("linear_pool needs two levels or more")
+            return [(at.MEAN,)] * N_CANDIDATES
         plan: Plan = rule(len(self.classes))
         if self.flagged_only and len(plan) > 1:
             # A bias learned on flagged cases would move the others too, with nothing to correct it.
@@ -99,12 +112,22 @@ class Settings:
         return plan
 
     @cached_property
+    def rule_name(self) -> str:
+        return configure(self.rule, "rule").name
+
+    @cached_property
+    def metric(self) -> Metric:
+        if self.quantiles:
+            return at_levels_of(METRICS["wis"], self.quantiles)
+        return METRICS["log_loss" if self.classes else "rmse"]
+
+    @cached_property
     def n_outputs(self) -> int:
-        return len(self.classes) or 1
+        return len(self.classes or self.quantiles) or 1
 
     @cached_property
     def shape(self) -> OutputShape:
-        return output_shape(len(self.classes))
+        return output_shape(len(self.classes), self.quantiles)
 
     @cached_property
     def n_values(self) -> int:
@@ -151,12 +174,14 @@ class Settings:
 
     def public(self, output: float | Array) -> float | dict[Label, float]:
         """An output as users get it."""
-        if isinstance(output, float):
+        if isinstance(output, float) and not self.quantiles:
             return output
-        return dict(zip(self.classes, output.tolist(), strict=True))
+        return dict(zip(self.classes or self.quantiles, np.ravel(output).tolist(), strict=True))
 
     def decision(self, output: float | Array) -> Label:
-        """The class to act on, or the number."""
+        """The class to act on, the number, or the median of quantiles."""
+        if self.quantiles:
+            return float(centre(np.ravel(output), self.quantiles))
         if isinstance(output, float):
             return self.classes[int(output >= self.threshold)] if self.classes else output
         return self.classes[self.decide(output)]
@@ -194,6 +219,8 @@ class Settings:
 
     def new_scalars(self) -> Array:
         k, plan = self.n_outputs, self.plan
+        if self.quantiles:  # As quantile_state.py describes.
+            return np.zeros((len(plan) + 2, at.COUNTS + k))
         scalars = np.zeros((len(plan) + 2, at.COUNTS + 3 * k + k * k * (plan[0][0] == at.MARKET)))
         for row, rule in zip(scalars, [*plan, (at.ML_POLY, _META_MEMORY)], strict=False):
             row[: len(rule)] = rule

@@ -7,12 +7,14 @@ import numpy as np
 from descant.aliases import Array, Label
 from descant.errors import DescantError, listing
 from descant.online import layout as at
-from descant.online.feeds import in_time_order, plan_feed
+from descant.online.feeds import plan_feed
+from descant.online.quantile_state import QuantileState
 from descant.online.roster import Roster
 from descant.online.settings import Settings
 from descant.online.state import BlendState
 from descant.online.stream import NEVER, Feed, run
 from descant.panel import Panel
+from descant.validation.timing import in_time_order
 
 #: An offline blend's weights count for about as much as this many labels. Chosen by judgement.
 _WORTH = 100.0
@@ -23,6 +25,8 @@ class OfflineBlend(Protocol):
 
     @property
     def classes(self) -> tuple[Label, ...]: ...
+    @property
+    def levels(self) -> tuple[float, ...]: ...
     @property
     def members(self) -> dict[str, float]: ...
     @property
@@ -40,9 +44,18 @@ def classes_of(start: Start | None) -> tuple[Label, ...]:
     return () if start is None else start.classes
 
 
+def new_state(settings: Settings, roster: Roster | None = None) -> BlendState:
+    return (QuantileState if settings.quantiles else BlendState)(settings, roster)
+
+
 def started(settings: Settings, start: Start | None) -> BlendState:
     if start is None:
-        return BlendState(settings)
+        return new_state(settings)
+    if start.levels != settings.quantiles:
+        raise DescantError(
+            f"the start has the levels {listing(start.levels) or 'none'}, but this blend has "
+            f"{listing(settings.quantiles) or 'none'}. Leave the quantiles out"
+        )
     if [settings.index.find(c) for c in classes_of(start)] != [*range(len(settings.classes))]:
         raise DescantError(
             f"the start is for {listing(start.classes) or 'numbers'}, but this blend is for "
@@ -52,8 +65,15 @@ def started(settings: Settings, start: Start | None) -> BlendState:
     roster.check(start.members)
     for name in start.members:
         roster.place(name)
-    state = BlendState(settings, roster)
-    if isinstance(start, Panel):
+    state = new_state(settings, roster)
+    if isinstance(start, Panel) and not start.has_truth.any():
+        raise DescantError("no case of the history has the truth")
+    if isinstance(state, QuantileState):
+        if isinstance(start, Panel):
+            state.learn_history(start)
+        else:
+            state.take_weights(np.array(list(start.members.values())))
+    elif isinstance(start, Panel):
         _learn_history(state, start)
     else:
         _take_weights(state, start)
@@ -63,8 +83,6 @@ def started(settings: Settings, start: Start | None) -> BlendState:
 
 def _learn_history(state: BlendState, history: Panel) -> None:
     """Replay it. A truth with no label time comes as late as the latest other, and all by the end."""
-    if history.truth is None or not history.has_truth.any():
-        raise DescantError("no case of the history has the truth")
     panel, settings = in_time_order(history)[0], state.settings
     feed, end = plan_feed(panel, settings, None)[0], panel.n_cases
     numbers, expiries = np.arange(end), feed.expiries.clip(max=end)

@@ -55,11 +55,14 @@ class BlendState:
         self._plain = inputs.takes_plain_numbers(settings)
         self._seconds, self._imputes = settings.window_seconds, settings.imputes
         self._most = settings.window if isinstance(settings.window, int) else 0
-        self._predict, self._happen, self._in_range, self._attribute = packing.entry_points()
+        self._predict, self._happen, self._in_range, self._attribute = self._entry_points()
         # A bytearray is much quicker to write to than an array.
         self._bytes = bytearray(8 * MAX_MEMBERS * self._plain)
         self._inbox = np.frombuffer(self._bytes)
         self.catch_up()
+
+    def _entry_points(self) -> list[Callable[..., Any]]:
+        return packing.entry_points()
 
     def catch_up(self) -> None:
         """Fit the scratch space and the caches to a change in the members or the arrays."""

@@ -1,5 +1,6 @@
 """A whole panel through the engine, as if live."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,10 +12,13 @@ from descant.online import layout as at
 from descant.online.delays import REPLAN_EVERY, plan_visits
 from descant.online.settings import Settings
 from descant.panel import Panel
+from descant.panel.series import series_names, series_of
 
 #: The due number of a label that never comes.
 NEVER = 10**15
 _SNAPSHOTS = 400
+#: Shorter series learn faster together. Chosen by judgement.
+_LONG_SERIES = 2000
 
 
 @dataclass(frozen=True)
@@ -81,6 +85,38 @@ def run(panel: Panel, settings: Settings, feed: Feed, finish: bool = False) -> R
     learned, expired = int(counters[at.N_LABELS]) - held, int(counters[at.N_EXPIRED])
     counts = {"learned": learned, "held": held, "expired": expired}
     return Run(output.reshape(n_cases, *settings.shape.tail), shares, stride, counts, state)
+
+
+def long_series(panel: Panel) -> Array | None:
+    """Each case's series, if the panel has several series of numbers that can each learn alone."""
+    timed = not panel.classes and panel.times is not None and series_names(panel) is not None
+    series = series_of(panel) if timed else None
+    return (
+        series
+        if series is not None and np.bincount(series).min() >= _LONG_SERIES and series.any()
+        else None
+    )
+
+
+def run_by_series(panel: Panel, settings: Settings, feed: Feed) -> Run:
+    """As `run`, but long series each have a blend of their own: one's bias says nothing of another's."""
+    if (series := long_series(panel)) is None:
+        return run(panel, settings, feed)
+    output, stride = np.empty(panel.n_cases), -(-panel.n_cases // _SNAPSHOTS)
+    weights, counts = [], Counter[str]()
+    for rows in np.split(np.argsort(series, kind="stable"), np.bincount(series).cumsum()[:-1]):
+        due = (
+            np.where(x < NEVER, np.searchsorted(rows, x), NEVER)
+            for x in (feed.labels[rows], feed.expiries[rows])
+        )
+        own = run(panel.take(rows), settings, Feed(*due))
+        output[rows], places = (
+            own.output,
+            np.searchsorted(rows, np.arange(0, panel.n_cases, stride)),
+        )
+        weights.append(own.weights[places.clip(max=len(rows) - 1) // own.stride])
+        counts.update(own.counts)
+    return Run(output, np.mean(weights, axis=0), stride, dict(counts), own.state)
 
 
 @lean_kernel

@@ -15,12 +15,17 @@ from descant.online import layout as at
 from descant.online.recent import Past
 from descant.online.roster import Roster
 from descant.online.settings import Settings
+from descant.online.starting import new_state
 from descant.online.state import BlendState
+from descant.panel.quantiles import sorted_levels
 
 
 def settings_from(given: Mapping[str, Any]) -> Settings:
     rest = dict(given)
-    return Settings(tuple(rest.pop("classes", (0, 1)) or ()), **rest)
+    levels = sorted_levels(rest.pop("quantiles", None))
+    return Settings(
+        tuple(rest.pop("classes", () if levels else (0, 1)) or ()), **rest, quantiles=levels
+    )
 
 
 def stored_settings(db: sqlite3.Connection) -> Settings:
@@ -48,7 +53,7 @@ def store_state(db: sqlite3.Connection, state: BlendState) -> None:
 
 def load_state(db: sqlite3.Connection) -> BlendState:
     _, counts_before, first, width, *blobs = db.execute("SELECT * FROM state").fetchone()
-    state = BlendState(stored_settings(db), Roster(db.execute("SELECT * FROM members"), width))
+    state = new_state(stored_settings(db), Roster(db.execute("SELECT * FROM members"), width))
     for array, blob in zip(
         (state.slots[:, : at.SHARE], state.scalars, state.delays), blobs, strict=True
     ):

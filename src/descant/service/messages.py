@@ -90,9 +90,9 @@ class Close(_Request):
 class Answer(BaseModel):
     case_id: str
     fused: Fused = Field(
-        description="The number, the second of two classes' probability, or one by class."
+        description="The number, the second class's probability, one by class, or quantiles by level."
     )
-    prediction: Label = Field(description="The class to act on, or the number.")
+    prediction: Label = Field(description="The class to act on, the number, or the median.")
 
 
 class Answers(BaseModel):
