@@ -26,10 +26,13 @@ if TYPE_CHECKING:
     from descant.shrinking.result import shrinkage as shrinkage
     from descant.workflows.auditing import Audit as Audit
     from descant.workflows.auditing import audit as audit
+    from descant.workflows.backtesting import Backtest as Backtest
     from descant.workflows.blend_result import Blend as Blend
     from descant.workflows.blending import blend as blend
     from descant.workflows.comparing.result import Comparison as Comparison
     from descant.workflows.comparing.run import compare as compare
+    from descant.workflows.evaluating import Evaluation as Evaluation
+    from descant.workflows.evaluating import evaluate as evaluate
     from descant.workflows.explaining import explain as explain
     from descant.workflows.multi_target import blend_targets as blend_targets
     from descant.workflows.multi_target_result import MultiTargetBlend as MultiTargetBlend
@@ -50,10 +53,12 @@ _NAMES_BY_MODULE = {
     "reporting.pages": "report",
     "shrinking.result": "shrink shrinkage",
     "workflows.auditing": "Audit audit",
+    "workflows.backtesting": "Backtest",
     "workflows.blend_result": "Blend",
     "workflows.blending": "blend",
     "workflows.comparing.result": "Comparison",
     "workflows.comparing.run": "compare",
+    "workflows.evaluating": "Evaluation evaluate",
     "workflows.explaining": "explain",
     "workflows.multi_target": "blend_targets",
     "workflows.multi_target_result": "MultiTargetBlend",

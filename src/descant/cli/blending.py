@@ -5,10 +5,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+import typer
+
 import descant
 from descant.cli import options
 from descant.cli.console import cluster, print_json, working
 from descant.cli.options import option
+from descant.errors import DescantError
 
 if TYPE_CHECKING:
     from descant.storage.registry import Format
@@ -28,9 +31,23 @@ def blend(
     max_members: options.MaxMembers = None,
     prune: options.Prune = None,
     fuse: options.Fuse = None,
-    costs: Annotated[Path | None, option("FILE", "A table of each member and its cost.")] = None,
+    cascade: Annotated[
+        bool, typer.Option("--cascade", help="Call members in order, until a case is settled.")
+    ] = False,
+    costs: Annotated[
+        str | None,
+        option("FILE|COL", "A table of members and costs, or the column of each answer's."),
+    ] = None,
     budget: Annotated[
-        float | None, option("COST", "The most that the kept members may cost.")
+        float | None,
+        option("COST", "The most that the kept members, or a cascade's case, may cost."),
+    ] = None,
+    match: Annotated[
+        str | None, option("MEMBER", "The member that a cascade is to do as well as.")
+    ] = None,
+    max_error: Annotated[
+        float | None,
+        option("RATE", "A cascade sends unsure cases to a person; the rest keep to this."),
     ] = None,
     features: options.Features = None,
     output: options.Folder = None,
@@ -47,32 +64,53 @@ def blend(
     """
     from rich.console import Console
 
-    from descant.reading.files import expand, read_costs
+    from descant.metrics.choice import metric_named
+    from descant.reading.costs import read_costs
+    from descant.reading.files import expand
     from descant.reporting.blend_summary import show_blend
     from descant.reporting.multi_target_summary import show_blends
     from descant.reporting.terminal import say
     from descant.storage.registry import BLEND, BLENDS
+    from descant.tables.files import TABLE_SUFFIXES
     from descant.tables.output import protect_inputs, write_files
 
     targets = list(dict.fromkeys(target or ()))
     stored: Format[Any] = BLENDS if len(targets) > 1 else BLEND
     with working() as progress, cluster(scheduler):
         paths = [*stored.paths(output), output / "report.html"] if output else []
-        protect_inputs(paths, [*expand(files), truth, costs, features])
+        named = Path(costs) if costs else None
+        price_list = (
+            named if named and (named.is_file() or named.suffix in TABLE_SUFFIXES) else None
+        )
+        reading["costs"] = None if price_list else costs
+        protect_inputs(paths, [*expand(files), truth, price_list, features])
         if output:
             stored.require_free(output)
         chosen: BlendOptions = {
             "metric": metric, "max_members": max_members, "prune": prune, "fuse": fuse,
-            "costs": read_costs(costs) if costs else None, "budget": budget, "progress": progress,
+            "costs": read_costs(price_list) if price_list else None, "budget": budget, "progress": progress,
         }  # fmt: skip
         result: Blend | MultiTargetBlend
         if len(targets) > 1:
+            if cascade or match or max_error:
+                raise DescantError("a cascade is for one target: fit one for each")
             panels = descant.read_panels(files, targets, truth=truth, features=features, **reading)
             result = descant.blend_targets(panels, folds=folds, seed=seed, **chosen)
         else:
             only = targets[0] if targets else None
             panel = descant.read_panel(files, only, truth=truth, features=features, **reading)
-            result = descant.blend(panel, folds=folds, seed=seed, **chosen)
+            if panel.levels and metric and getattr(metric_named(metric), "reads", "") == "numbers":
+                reading["task"] = reading["task"] or "regression"  # It scores the point forecasts.
+                panel = descant.read_panel(files, only, truth=truth, **reading)
+            result = descant.blend(
+                panel,
+                cascade=cascade,
+                match=match,
+                max_error=max_error,
+                folds=folds,
+                seed=seed,
+                **chosen,
+            )
         if output:
             progress("Drawing the report", 1, 1)
             page = descant.report(result).html.encode()
@@ -91,7 +129,18 @@ def blend(
 def blend_summary(result: "Blend | MultiTargetBlend") -> dict[str, object]:
     if isinstance(result, Mapping):
         return {"targets": {target: blend_summary(one) for target, one in result.items()}}
-    estimate = result.estimate
+    estimate, more = result.estimate, dict[str, object]()
+    if result.levels and result.training:
+        scores = result.training.forecast_scores
+        more["coverage"] = scores.coverage_of(scores.output)
+        more["gain_over_median"] = asdict(scores.gain_over_median)
+    if cascade := result.cascade:
+        cost = {
+            "cost": cascade.cost.score,
+            "cost_low": cascade.cost.low,
+            "cost_high": cascade.cost.high,
+        }
+        more["cascade"] = asdict(cascade) | cost
     return {
         "metric": result.metric,
         "members": result.members,
@@ -104,5 +153,6 @@ def blend_summary(result: "Blend | MultiTargetBlend") -> dict[str, object]:
         "cost": result.cost,
         "method": result.method,
         "validation": estimate and estimate.method,
+        **more,
         "notes": result.notes,
     }

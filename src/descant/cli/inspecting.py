@@ -48,6 +48,7 @@ def _summary(panel: "Panel") -> dict[str, object]:
         "kind": panel.kind,
         "cases": panel.n_cases,
         "classes": panel.classes,
+        "levels": panel.levels,
         **asdict(layout),
         "notes": panel.notes,
     }

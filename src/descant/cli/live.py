@@ -1,5 +1,6 @@
 """descant replay and descant serve."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -67,19 +68,16 @@ def replay(
     from rich.console import Console
 
     from descant.reading.files import expand
+    from descant.reporting.forecast_summary import show_backtest
     from descant.reporting.replay_summary import show_replay
     from descant.reporting.terminal import say
-    from descant.storage.registry import format_in
+    from descant.storage.registry import require_no_report
     from descant.tables.output import protect_inputs, table_bytes, write_files
-    from descant.workflows.predicting import table_of
 
     with working() as progress:
         paths = [output / "predictions.csv", output / "report.html"] if output else []
         protect_inputs(paths, [*expand(files), truth])
-        if output and (held := format_in(output)):
-            raise DescantError(
-                f"{output} holds {held.title}, with its report. Choose another folder"
-            )
+        require_no_report(output)
         reading["label_time"] = label_time
         panel = descant.read_panel(files, target, truth=truth, **reading)
         progress("Replaying", 0, 1)
@@ -88,30 +86,42 @@ def replay(
             benefit=benefit, flagged_only=flagged_only,
         )  # fmt: skip
         result = descant.replay(panel, **settings)
-        scores = result.scores  # Replays the other rules, so do it while progress shows.
+        summary = _replay_summary(result)  # Replays the other rules, so do it while progress shows.
         if paths:
             progress("Drawing the report", 1, 1)
-            table = table_bytes(table_of(panel, result.predictions, result.output), paths[0])
+            table = table_bytes(result.to_frame(), paths[0])
             write_files({paths[0]: table, paths[1]: descant.report(result).html.encode()})
     if as_json:
-        print_json(
-            {
-                "rule": result.settings.rule,
-                "metric": result.metric.name,
-                "score": result.score,
-                "net_benefit": result.net_benefit,
-                "baselines": scores,
-                "counts": {"cases": panel.n_cases, **result.run.counts},
-                "notes": panel.notes,
-            }
-        )
+        print_json(summary)
         return
-    show_replay(Console(), result)
+    if isinstance(result, descant.Backtest):
+        show_backtest(Console(), result)
+    else:
+        show_replay(Console(), result)
     if paths:
         say(Console(), f"Wrote {paths[0]} and {paths[1]}.")
 
 
-@options.with_reading("id", "time", "weight", "ignore", "positive")
+def _replay_summary(result: "descant.Replay | descant.Backtest") -> dict[str, object]:
+    summary = {"rule": result.settings.rule, "metric": result.metric.name, "score": result.score}
+    summary["baselines"], cases = result.scores, {"cases": result.panel.n_cases}
+    if isinstance(result, descant.Backtest):
+        return summary | {
+            "coverage": result.coverage,
+            "gain_over_median": asdict(result.gain),
+            "members": {name: asdict(skill) for name, skill in result.details.members.items()},
+            "counts": cases | {"labelled": len(result.scored)},
+            "notes": result.notes,
+        }
+    counts = cases | result.run.counts
+    return summary | {
+        "net_benefit": result.net_benefit,
+        "counts": counts,
+        "notes": result.panel.notes,
+    }
+
+
+@options.with_reading("id", "time", "origin", "weight", "ignore", "positive")
 def serve(
     ledger: Annotated[
         Path, typer.Argument(help="The SQLite file. It is made if it is not there.")
@@ -122,6 +132,9 @@ def serve(
     regression: Annotated[
         bool, typer.Option("--regression", help="Fuse numbers, not classes.")
     ] = False,
+    quantiles: Annotated[
+        str | None, option("LEVELS", "Fuse quantiles at these levels, such as 0.1,0.5,0.9.")
+    ] = None,
     rule: Rule = None,
     window: Window = None,
     default: Default = None,
@@ -134,6 +147,7 @@ def serve(
         option("DIR|FILE", "For a new ledger: a saved blend, or a history to learn from."),
     ] = None,
     target: Annotated[str | None, option("COL", "The history's truth; target by default.")] = None,
+    truth: options.Truth = None,
     label_time: LabelTime = None,
     host: Annotated[str, option("ADDRESS", "Any but loopback needs a token.")] = "127.0.0.1",
     port: Annotated[int, option("N", "0 picks a free one.", min=0, max=65535)] = 8000,
@@ -153,30 +167,39 @@ def serve(
             raise DescantError(
                 f"serve needs {error.name}: install Descant's extra with pip install '.[serve]'"
             ) from None
-        if regression and classes:
-            raise DescantError("give --classes or --regression, not both")
+        if classes and (regression or quantiles):
+            raise DescantError(
+                f"give --classes or --{'regression' if regression else 'quantiles'}, not both"
+            )
         labels = (
             None if classes is None else [like(label.strip(), None) for label in classes.split(",")]
         )
         settings = _given(
             classes=[] if regression else labels, rule=rule, window=window, default=default,
             cutoff=cutoff, cost=cost, benefit=benefit, flagged_only=flagged_only,
+            quantiles=quantiles and quantiles.split(","),
         )  # fmt: skip
         if start is not None:
-            settings["start"] = _start(start, target, label_time, reading)
-        elif unused := list(_given(target=target, label_time=label_time, **reading)):
+            settings["start"] = _start(start, target, truth, label_time, reading)
+        elif unused := list(_given(target=target, truth=truth, label_time=label_time, **reading)):
             raise DescantError(f"{argument(unused[0])} describes a history: name that with --start")
         run(ledger, host, port, token, settings, lambda url: print(f"Serving on {url}", flush=True))
 
 
 def _start(
-    path: Path, target: str | None, label_time: str | None, reading: options.Reading
+    path: Path,
+    target: str | None,
+    truth: Path | None,
+    label_time: str | None,
+    reading: options.Reading,
 ) -> object:
     from descant.storage.registry import BLEND, format_in
 
     if (held := format_in(path)) is None:
         reading["label_time"] = label_time
-        return descant.read_panel(path, target or "target", **reading)
+        return descant.read_panel(
+            path, target if truth else target or "target", truth=truth, **reading
+        )
     if held is not BLEND:
         raise DescantError(f"{path} holds {held.title}. Start from a blend, or from a history")
     return BLEND.read(path)

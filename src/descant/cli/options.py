@@ -33,8 +33,8 @@ Metric = Annotated[
     option(
         "NAME",
         "log_loss, brier, roc_auc, gini, average_precision, accuracy, balanced_accuracy, f1, mcc, "
-        "qwk, map@K, rmse, mae, rmsle, mape, smape, mase, spearman, a scikit-learn scorer's name, "
-        "or a cost matrix with a row per true class, as in cost:0,1/5,0.",
+        "qwk, map@K, rmse, mae, rmsle, mape, smape, mase, spearman, wis, pinball, "
+        "a scikit-learn scorer's name, or a cost matrix with a row per true class, as in cost:0,1/5,0.",
     ),
 ]
 MaxMembers = Annotated[
@@ -56,6 +56,7 @@ _READING = {
     ],
     "group": Annotated[_One, option("COL", "Cases with one value here are held out together.")],
     "time": Annotated[_One, option("COL", "The column that orders the cases in time.")],
+    "origin": Annotated[_One, option("COL", "The column of when each forecast was made.")],
     "weight": Annotated[_One, option("COL", "The column of case weights.")],
     "scale": Annotated[_One, option("COL", "Each case's scale, by which mase divides.")],
     "ignore": Annotated[
@@ -69,7 +70,9 @@ _READING = {
         _Several, option("COL", "The answers, in a long file or a member's own; repeatable.")
     ],
     "missing": Annotated[_Several, option("VALUE", "A value that means no answer; repeatable.")],
-    "task": Annotated[_One, option("TASK", "classification, ratings or regression.", "--task")],
+    "task": Annotated[
+        _One, option("TASK", "classification, ratings, regression or quantiles.", "--task")
+    ],
     "positive": Annotated[_One, option("CLASS", "The class that a single probability refers to.")],
     "encoding": Annotated[_One, option("NAME", "The text's encoding, such as cp1251.")],
 }

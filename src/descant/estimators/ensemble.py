@@ -41,12 +41,12 @@ class _Ensemble(NamedMembers):
     Parameters
     ----------
     pool : str, list or mapping, optional
-        By default boosting, forests, kernels, linear models, neighbours and an MLP. It may be the
+        By default boosting, forests, kernels, linear models, neighbours and networks. It may be the
         name of a creation method, such as ``"bagging:n_members=20"``, or your own estimators, as a
         list or by name. Those that are fitted already are used as they are.
     time_limit : float, optional
         Seconds. Members that do not fit into it are skipped, and time that is left over goes to
-        stronger versions of the default members.
+        variants of the default members.
     max_latency : float, optional
         The most seconds that predicting one row may take, as measured on this machine. The members
         that add least for their time are left out.
@@ -128,6 +128,7 @@ class _Ensemble(NamedMembers):
         settings = Settings(
             self.pool, self.cv, seed, positive, deadline, folder, self.progress, blending,
             follow_drift=self.follow_drift, max_latency=self.max_latency,
+            cascade=getattr(self, "cascade", False),
         )  # fmt: skip
         with closing(
             make_executor(self.n_jobs, self.time_limit is not None, import_learners)
@@ -216,6 +217,9 @@ class EnsembleClassifier(ClassifierMixin, _Ensemble):  # type: ignore[misc]
     ----------
     positive : label, optional
         Of two classes, the one that a metric such as f1 is about.
+    cascade : bool
+        Run later members only on the rows that are still unsure. Their order follows their measured
+        times, so it can differ from run to run.
 
     Attributes
     ----------
@@ -234,6 +238,7 @@ class EnsembleClassifier(ClassifierMixin, _Ensemble):  # type: ignore[misc]
 
     _: KW_ONLY
     positive: Label | None = None
+    cascade: bool = False
 
     def predict_proba(self, X: Any) -> Array:
         """Each class's probability.

@@ -9,6 +9,7 @@ from rich.console import Console
 from descant.catalog import find
 from descant.diversity.levels import MEANINGS
 from descant.errors import listing
+from descant.reporting.forecast_summary import shown_intervals
 from descant.reporting.formatting import TextTable, counted, number
 from descant.reporting.terminal import say, show_notes, show_table
 from descant.workflows.auditing import Audit
@@ -164,6 +165,11 @@ def _member_table(audit: Audit) -> TextTable:
         "answered": column("answered", lambda share: f"{share:.1%}" if share < 1 - 1e-9 else ""),
         audit.metric.name if audit.metric else "": column("score", number),
         "lost without it": column("loss_without", lambda loss: number(loss, True, 2)),
+        "over the median's": column("skill", lambda skill: number(skill.relative_loss, digits=3)),
+        **{
+            f"{100 * x:g}% covers": column("skill", lambda skill, x=x: f"{skill.coverage[x]:.0%}")
+            for x in shown_intervals(next((m.skill.coverage for _, m in members if m.skill), {}), 1)
+        },
         "dissent": column("ambiguity", "{:.1%}".format),
         "only one right": column("only_right", lambda cases: f"{len(cases):,}"),
     }

@@ -12,6 +12,14 @@ if TYPE_CHECKING:
 
 
 def blend_page(blend: Blend) -> Report:
+    if blend.cascade:
+        from descant.reporting.cascade_page import cascade_page
+
+        return cascade_page(blend, blend.cascade)
+    if blend.levels and blend.training:
+        from descant.reporting.forecast_page import quantile_blend_page
+
+        return quantile_blend_page(blend, blend.training)
     return render("blend.html", **blend_context(blend))
 
 

@@ -5,7 +5,9 @@ from collections.abc import Mapping
 
 from rich.console import Console
 
-from descant.reporting.formatting import TextTable, counted, number
+from descant.reporting.cascade_summary import show_cascade
+from descant.reporting.forecast_summary import against_median
+from descant.reporting.formatting import TextTable, counted, interval_text, number
 from descant.reporting.terminal import say, show_notes, show_table
 from descant.validation.intervals import Interval
 from descant.workflows.blend_result import Blend
@@ -13,9 +15,13 @@ from descant.workflows.expected_score import BEST_SINGLE, CONSTANT, OVER_BUDGET,
 
 
 def show_blend(console: Console, blend: Blend) -> None:
+    if blend.cascade:
+        return show_cascade(console, blend, blend.cascade)
     training = blend.training
     say(console, f"{headline(blend)}.", "bold")
     say(console, verdict(blend), "green" if gains(blend) else "yellow")
+    if training and blend.levels:
+        say(console, against_median(training.forecast_scores))
     console.print()
     if training:
         heads = ("", metric_title(blend), "95% interval")
@@ -140,10 +146,6 @@ def score_rows(blend: Blend) -> list[tuple[str, str, str]]:
             for title, gain in gains.items()
         ),
     ]
-
-
-def interval_text(interval: Interval, signed: bool = False, digits: int = 4) -> str:
-    return f"{number(interval.low, signed, digits)} to {number(interval.high, signed, digits)}"
 
 
 def procedure(blend: Blend) -> str:

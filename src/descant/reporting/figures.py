@@ -26,9 +26,9 @@ def label(text: object, longest: int = 26) -> str:
     return text.replace("$", r"\$")
 
 
-def legend(ax: Axes) -> None:
+def legend(ax: Axes, columns: int = 3) -> None:
     """Put the legend above the plot, where it hides nothing."""
-    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, fontsize=9, borderaxespad=0.2)
+    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, fontsize=9, borderaxespad=0.2)
 
 
 def score_by_size(

@@ -4,6 +4,10 @@ import math
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from descant.validation.intervals import Interval
 
 
 @dataclass(frozen=True)
@@ -43,3 +47,7 @@ def number(value: float, signed: bool = False, digits: int = 4) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def interval_text(interval: "Interval", signed: bool = False, digits: int = 4) -> str:
+    return f"{number(interval.low, signed, digits)} to {number(interval.high, signed, digits)}"

@@ -22,6 +22,10 @@ _ROLES: dict[Role, tuple[str, str]] = {
     "weight": ("weights", "--weight"),
     "scale": ("scales", "--scale"),
     "label_time": ("label time", "--label-time"),
+    "origin": ("origin", "--origin"),
+    "level": ("levels", "--task"),
+    "by": ("systems", "--by"),
+    "costs": ("costs", "--costs"),
     "unused": ("left out", "--only"),
 }
 #: Past this many rows, those that differ only in their columns are merged. Chosen by judgement.
@@ -32,6 +36,7 @@ def show_layout(console: Console, panel: Panel) -> None:
     layout = panel.schema.layout
     assert layout is not None
     of = f" for {panel.n_classes:,} classes ({listing(panel.classes)})" if panel.classes else ""
+    of = f" at {len(panel.levels):,} levels ({listing(panel.levels)})" if panel.levels else of
     target = f"{panel.schema.target_name}: " if panel.schema.target_name else ""
     counts = f"{panel.n_members:,} members and {panel.n_cases:,} cases"
     say(console, f"{target}{counts}, with {panel.kind}{of}. The shape is {layout.shape}.", "bold")

@@ -4,7 +4,7 @@ from rich.console import Console
 
 from descant.errors import listing
 from descant.reporting import blend_summary
-from descant.reporting.formatting import TextTable, counted, number
+from descant.reporting.formatting import TextTable, counted, interval_text, number
 from descant.reporting.terminal import say, show_notes, show_table
 from descant.workflows.expected_score import BEST_SINGLE
 from descant.workflows.multi_target_result import MultiTargetBlend
@@ -22,7 +22,7 @@ def overview(blends: MultiTargetBlend) -> TextTable:
         assert estimate is not None  # Every target has a truth.
         score, best = number(estimate.score), number(estimate.baselines[BEST_SINGLE])
         gain = number(estimate.gain.score, True, 3)
-        interval = blend_summary.interval_text(estimate.gain, True, 3)
+        interval = interval_text(estimate.gain, True, 3)
         rows.append((target, blend.metric, str(len(blend.members)), score, best, gain, interval))
     heads = ("target", "metric", "kept", "blend", "best single", "gain", "its 95% interval")
     return TextTable("", heads, rows, 2)

@@ -21,10 +21,18 @@ def _pages() -> Iterator[tuple[type, Callable[[Any], Report]]]:
     from descant.workflows.auditing import Audit
 
     yield Audit, audit_page
+    from descant.reporting.forecast_page import backtest_page
+    from descant.workflows.backtesting import Backtest
+
+    yield Backtest, backtest_page
     from descant.reporting.replay_page import replay_page
     from descant.workflows.replaying import Replay
 
     yield Replay, replay_page
+    from descant.reporting.evaluation_page import evaluation_page
+    from descant.workflows.evaluating import Evaluation
+
+    yield Evaluation, evaluation_page
     from descant.reporting.comparison_page import comparison_page
     from descant.reporting.lesson_page import lesson_page
     from descant.reporting.shrink_page import shrink_page
@@ -41,7 +49,8 @@ def report(result: object) -> Report:
     Parameters
     ----------
     result : object
-        What `blend`, `audit`, `replay`, `compare`, `explain` or `shrinkage` returned, or a fitted ensemble.
+        What `blend`, `audit`, `replay`, `evaluate`, `compare`, `explain` or `shrinkage` returned, or a
+        fitted ensemble.
 
     Returns
     -------

@@ -14,6 +14,7 @@ from descant.reading.encoding import placeholder
 from descant.serialization.json_files import naming_damage, read_state, state_bytes
 from descant.storage.forms import form_named, package_needed
 from descant.workflows.blend_result import Blend, Estimate
+from descant.workflows.expected_score import CascadeEstimate
 from descant.workflows.multi_target_result import MultiTargetBlend
 from descant.workflows.shift import Distribution
 
@@ -33,6 +34,7 @@ class SavedBlend(BaseModel):
     members: dict[str, float]
     estimate: Estimate | None
     cost: float | None
+    cascade: CascadeEstimate | None = None
     inputs: Schema
     distributions: dict[str, Distribution] = {}
     decision: Decision
@@ -51,6 +53,7 @@ class SavedBlend(BaseModel):
             members=blend.members,
             estimate=blend.estimate,
             cost=blend.cost,
+            cascade=blend.cascade,
             inputs=blend.schema,
             distributions=blend.distributions,
             decision=blend.decision,
@@ -69,7 +72,7 @@ class SavedBlend(BaseModel):
         blend = Blend(
             self.inputs, fusion, self.decision, self.members, self.metric,
             self.greater_is_better, self.method, self.estimate, self.cost, reads=self.reads,
-            distributions=self.distributions,
+            distributions=self.distributions, cascade=self.cascade,
         )  # fmt: skip
         try:
             blend.predict(fusion.blank(placeholder(self.inputs)))

@@ -120,6 +120,12 @@ def format_in(folder: PathLike) -> _Blends | _MultiTargetBlends | _Models | _Est
     )
 
 
+def require_no_report(folder: PathLike | None) -> None:
+    """Refuse to write another report over that of a blend or model."""
+    if folder and (held := format_in(folder)):
+        raise DescantError(f"{folder} holds {held.title}, with its report. Choose another folder")
+
+
 def stored_paths(folder: PathLike) -> list[Path]:
     held = format_in(folder)
     return held.paths(folder) if held else []

@@ -16,6 +16,7 @@ from descant.pools.base import fit_learner
 from descant.pools.data import Inputs, Predictor
 from descant.pools.encoder import Encoder, FeatureTable
 from descant.pools.strong.boosted import Boosting
+from descant.pools.strong.perceptron import Perceptron
 from descant.serialization.skops_files import model_bytes, read_model
 from descant.tables.output import write_files
 from descant.training.learners import Learner
@@ -37,6 +38,8 @@ class Trained:
     error: str | None = None
     #: The size of a default learner's members on the first fold, pickled.
     n_bytes: int = 0
+    #: By member, the seconds that it took for each held-out row.
+    row_seconds: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,7 @@ def _train(context: TrainingContext, learner: Learner, fold: int, seconds: float
         known, unseen = map(data.take, rows)
     else:
         encoder, known, unseen = context.table.split(fold, rows, learner.reads == "filled")
-    if isinstance(estimator, Boosting):
+    if isinstance(estimator, Boosting | Perceptron):
         estimator = clone(estimator).set_params(seconds=seconds)
     fitted = fit_learner(estimator, known, context.seed, keep_seeds=True)
     members = {learner.name: fitted}
@@ -81,14 +84,22 @@ def _train(context: TrainingContext, learner: Learner, fold: int, seconds: float
         names = (f"{learner.name}/{name}" for name in fitted.member_names_)
         own = dict(zip(names, fitted.estimators_, strict=True))
         members = members | own if learner.offers_whole else own
-    outputs = checked_outputs(members, unseen)
+    outputs, row_seconds = checked_outputs(members, unseen)
     n_bytes = len(pickle.dumps(members)) if learner.default and fold == 0 else 0
     cut_short = getattr(fitted, "cut_short_", False)
-    return Trained(members, outputs, encoder, cut_short=cut_short, n_bytes=n_bytes)
+    return Trained(
+        members, outputs, encoder, cut_short=cut_short, n_bytes=n_bytes, row_seconds=row_seconds
+    )
 
 
-def checked_outputs(members: dict[str, Predictor], inputs: Inputs) -> dict[str, Array]:
-    outputs = {name: member.output(inputs) for name, member in members.items()}
-    if not all(np.isfinite(output).all() for output in outputs.values()):
-        raise ValueError("it predicts NaN or infinity")
-    return outputs
+def checked_outputs(
+    members: dict[str, Predictor], inputs: Inputs
+) -> tuple[dict[str, Array], dict[str, float]]:
+    """Each member's outputs, and its seconds for a row."""
+    outputs, seconds = {}, {}
+    for name, member in members.items():
+        start, outputs[name] = time.perf_counter(), member.output(inputs)
+        seconds[name] = (time.perf_counter() - start) / len(outputs[name])
+        if not np.isfinite(outputs[name]).all():
+            raise ValueError("it predicts NaN or infinity")
+    return outputs, seconds

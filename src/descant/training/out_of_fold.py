@@ -14,6 +14,7 @@ from descant.panel.kinds import KINDS
 from descant.panel.outputs import output_shape
 from descant.pools.data import Data, Predictor
 from descant.pools.encoder import Encoder
+from descant.pools.strong.perceptron import Perceptron
 from descant.reading.labels import ordered
 from descant.reading.per_case import per_case_arrays
 from descant.training.jobs import ALL_ROWS
@@ -23,6 +24,8 @@ from descant.validation.splits import Splits
 
 #: One fit of a member: what it reads, its encoder, and itself. A member's fits are averaged.
 Fit = tuple[Reads, Encoder | None, Predictor]
+#: More of a network's fits would slow predicting by more than they add. Chosen by judgement.
+_MOST_AVERAGED = 2
 
 
 def out_of_fold(schedule: Schedule, learner: str, splits: Splits) -> dict[str, Array]:
@@ -31,6 +34,22 @@ def out_of_fold(schedule: Schedule, learner: str, splits: Splits) -> dict[str, A
     # A pool that chooses its own size may lack a member in some fold.
     whole = [name for name in folds[0] if all(name in fold for fold in folds)]
     return {name: splits.out_of_fold([fold[name] for fold in folds]) for name in whole}
+
+
+def row_seconds(schedule: Schedule, n_folds: int) -> dict[str, float]:
+    """Each member's seconds for a row as it would be kept, from its quickest fold."""
+    seconds: dict[str, float] = {}
+    for (name, _), trained in schedule.done.items():
+        fits = 1 + len(_averaged_folds(schedule, name, n_folds))
+        for member, took in trained.row_seconds.items():
+            seconds[member] = min(fits * took, seconds.get(member, np.inf))
+    return seconds
+
+
+def _averaged_folds(schedule: Schedule, learner: str, n_folds: int) -> range:
+    """A network's fits differ by chance, so some folds' fits are averaged with that on all the rows."""
+    by_chance = isinstance(schedule.learners[learner].estimator, Perceptron) and n_folds > 1
+    return range(min(n_folds, _MOST_AVERAGED) if by_chance else 0)
 
 
 def fit_notes(schedule: Schedule, n_folds: int) -> list[str]:
@@ -67,7 +86,10 @@ def trained_members(
     for name, owner in owners.items():
         refitted = schedule.done.get((owner, ALL_ROWS))
         whole = refitted is not None and name in refitted.members and not refitted.cut_short
-        fits = {k: schedule.done[owner, k] for k in ([ALL_ROWS] if whole else range(n_folds))}
+        extra = _averaged_folds(schedule, owner, n_folds)
+        fits = {
+            k: schedule.done[owner, k] for k in ([ALL_ROWS, *extra] if whole else range(n_folds))
+        }
         reads = schedule.learners[owner].reads
         members[name] = [
             (reads, fit.encoder and encoders.setdefault(k, fit.encoder), fit.members[name])

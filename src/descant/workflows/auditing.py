@@ -24,6 +24,8 @@ from descant.panel.kinds import Kind
 from descant.panel.map_reduce import joined
 from descant.progress import Progress
 from descant.pruning.running import running_mean
+from descant.reading.quantiles import as_points
+from descant.workflows.forecast_scores import ForecastScores, MemberSkill
 from descant.workflows.prechecks import usable_cases
 
 #: Optimal weights take cubic time in the members. The limit was chosen by judgement.
@@ -46,6 +48,8 @@ class MemberAudit:
     error: float | None = None
     #: The ids, or else the positions, of the cases that it alone gets right.
     only_right: Array | None = None
+    #: Of quantiles: its loss relative to the members' median, and its intervals' coverage.
+    skill: MemberSkill | None = None
 
 
 @dataclass(frozen=True)
@@ -103,6 +107,8 @@ def audit(
     first = usable_cases(given[0], notes)
     if first.n_members < 2:
         raise DescantError(f"an audit needs at least two members, not only {first.members[0]!r}")
+    if first.levels:
+        return _of_quantiles(given, first, metric, notes)
     step = progress or (lambda *_: None)
 
     step("Measuring", 0, 3)
@@ -117,6 +123,30 @@ def audit(
     if first.classes:
         result = _with_votes(result, counts)
     return _with_repeats(result, given) if len(given) > 1 else result
+
+
+def _of_quantiles(given: list[Panel], panel: Panel, metric: MetricLike, notes: list[str]) -> Audit:
+    """Members are scored on all their quantiles. How they differ is measured on their medians."""
+    notes.append("Diversity and the decomposition are those of the members' medians.")
+    result = replace(
+        audit([as_points(each) for each in given]), kind=panel.kind, notes=tuple(notes)
+    )
+    if panel.truth is None:
+        return result
+    panel, chosen = panel.take(panel.present.sum(axis=0) > 0), resolve(metric, panel)
+    values, present = np.nan_to_num(panel.values), panel.present[..., None]
+    total, count = values.sum(axis=0), present.sum(axis=0)
+    scores, alone = ForecastScores(panel, total / count, chosen), member_losses(panel, chosen)
+    together, members = scores.score_of(scores.output), dict(result.members)
+    for i, name in enumerate(panel.members):
+        others = np.where(
+            count > present[i], (total - values[i]) / (count - present[i]).clip(1), scores.output
+        )
+        members[name] = replace(
+            members[name], score=float(alone[i]), loss_without=scores.score_of(others) - together,
+            skill=scores.members.get(name),
+        )  # fmt: skip
+    return replace(result, members=members, metric=chosen, ensemble_score=together)
 
 
 def _measured(panel: Panel, counts: PairCounts, notes: list[str]) -> Audit:

@@ -11,7 +11,7 @@ from descant.panel import Panel
 from descant.progress import Progress
 from descant.validation.splits import Folds
 from descant.workflows.blend_result import Blend
-from descant.workflows.recipe import MaxMembers, Recipe
+from descant.workflows.recipe import MaxMembers, Recipe, member_limit
 from descant.workflows.without_truth import blend_without_truth
 
 
@@ -25,6 +25,9 @@ def blend(
     fuse: Spec | None = None,
     costs: Mapping[str, float] | None = None,
     budget: float | None = None,
+    cascade: bool = False,
+    match: str | None = None,
+    max_error: float | None = None,
     folds: Folds = 5,
     seed: int = 0,
     progress: Progress | None = None,
@@ -46,8 +49,16 @@ def blend(
     {fuse}
     costs : mapping, optional
         What each member costs to call. With no budget, the cheaper of two equal blends is preferred.
+        By default, the costs that the panel was read with.
     budget : float, optional
-        The most that the kept members may cost together.
+        The most that the kept members may cost together or, in a cascade, that a case may on average.
+    cascade : bool
+        Call members in order, and stop when a case's answer is settled. This gives the cheapest cascade
+        that does as well as the full blend, by default in accuracy. A call costs 1 unless costs are given.
+    match : str, optional
+        The member that the cascade is to do as well as, in place of the full blend.
+    max_error : float, optional
+        The cascade sends unsure cases to a person, so that the rest have at most this error rate.
     folds : int or splitter
         The number of folds of the estimate, or a scikit-learn splitter.
     seed : int
@@ -70,12 +81,32 @@ def blend(
     """
     if not isinstance(panel, Panel):
         raise DescantError("blend takes a Panel: see descant.read_panel and Panel.from_frame")
+    if isinstance(costs, str):
+        raise DescantError(
+            f"costs for each answer are read with the panel: read_panel(..., costs={costs!r})"
+        )
+    if not cascade and (match is not None or max_error is not None):
+        name = "max_error" if match is None else "match"
+        raise DescantError(f"{argument(name)} is for a cascade: add {argument('cascade', True)}")
     if panel.truth is None:
-        if any(option is not None for option in (metric, max_members, prune, costs, budget)):
+        if cascade or any(x is not None for x in (metric, max_members, prune, costs, budget)):
             raise DescantError(
-                f"a metric, pruning and a budget need the truth: name it with {argument('target')}"
+                f"a metric, pruning, a cascade and a budget need the truth: name it with {argument('target')}"
             )
         return blend_without_truth(panel, fuse, list(panel.notes))
+    if cascade:
+        from descant.workflows import cascading
+
+        if prune is not None or fuse is not None:
+            name = "fuse" if prune is None else "prune"
+            raise DescantError(
+                f"a cascade chooses and combines its own members: leave out {argument(name)}"
+            )
+        most = member_limit(max_members)
+        return cascading.cascade(
+            panel, metric, costs, budget, match, max_error, most, folds, seed, progress
+        )
+    costs = costs if costs is not None else panel.mean_costs() or None
     # Fitting and its estimate load much that a blend without the truth has no use for.
     from descant.workflows.with_truth import blend_with_truth
 

@@ -38,7 +38,7 @@ def fit_candidates(panel: Panel, recipe: Recipe, best: int, has_gaps: bool) -> d
     fusions[panel.kind.plain_combiner] = mean(panel)
     if panel.kind.ordered:
         fusions["majority"] = majority(panel)
-    if _takes_ridge(panel):
+    if _takes_ridge(panel) or panel.levels:
         fusions["median"] = median(panel)
     return fusions | {CONSTANT: constant(panel, recipe.metric, best)}
 
@@ -65,6 +65,7 @@ def kept_candidate(
         own, guesses = predicted[name], predicted[CONSTANT]
         if (
             recipe.allows(fusions[name])
+            and not (panel.levels and name in (BEST_SINGLE, CONSTANT))  # Either may go unanswered.
             and _clearly_better(name, own, blend, metric, scales)
             and (name == CONSTANT or beats_constant(blend, metric, own, guesses, _ERRORS_IF_CHOSEN))
         ):
@@ -97,7 +98,7 @@ def guarded(name: str, fusion: Fusion, panel: Panel) -> Fusion:
 
 
 def _takes_ridge(panel: Panel) -> bool:
-    return not (panel.classes or too_sparse(panel))
+    return not (panel.classes or panel.levels or too_sparse(panel))
 
 
 def _too_few_cases(panel: Panel) -> bool:

@@ -13,6 +13,7 @@ from descant.panel import Panel
 from descant.parallel.threads import one_blas_thread
 from descant.validation.splits import Splits
 from descant.workflows.expected_score import OVER_BUDGET
+from descant.workflows.forecast_scores import ForecastScores
 from descant.workflows.held_out import HeldOut, metric_room
 from descant.workflows.recipe import Recipe, too_sparse
 
@@ -97,6 +98,11 @@ class Training:
         dropped = set(self.panel.members) - set(self.kept)
         ranked = sorted(self.panel.members, key=self._loss)
         return {name: reason(name) for name in ranked if name in dropped}
+
+    @cached_property
+    def forecast_scores(self) -> ForecastScores:
+        """Of quantiles: the held-out forecasts' coverage, and their gain over the members' median."""
+        return ForecastScores(self.held_out.panel, self.held_out.scorable, self.recipe.metric)
 
     @cached_property
     def diagnosis(self) -> Diagnosis:

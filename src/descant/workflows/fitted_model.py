@@ -1,6 +1,6 @@
 """A fitted ensemble: its kept members, how each reads a table, and their blend."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from typing import Any
@@ -11,10 +11,14 @@ import polars as pl
 
 from descant.aliases import Array, Label
 from descant.errors import DescantError
+from descant.fusion.cascade import Cascade, Walk
 from descant.panel import Panel
+from descant.panel.kinds import KINDS
+from descant.panel.outputs import output_shape
 from descant.parallel.forks import with_openmp
-from descant.pools.data import Inputs
+from descant.pools.data import Inputs, Predictor
 from descant.pools.encoder import Encoder
+from descant.reading.encoding import placeholder
 from descant.reading.estimator_inputs import (
     ColumnType,
     as_trained,
@@ -22,6 +26,7 @@ from descant.reading.estimator_inputs import (
     encoded_categories,
     frame_library,
 )
+from descant.reading.estimators import rows_of
 from descant.reading.features import Feature, find_columns, table_of
 from descant.serialization.skops_files import naming_version_changes
 from descant.serialization.trust import parts_in
@@ -46,6 +51,19 @@ class InputColumns:
     keys: tuple[str, ...] = ()
     #: How each column was held. Empty in a version 1 file.
     types: dict[str, ColumnType] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Call:
+    """One fit of a member, with the rows as it reads them."""
+
+    member: Predictor
+    inputs: Inputs
+
+    def __call__(self, rows: Array | None = None) -> Array:
+        return self.member.output(
+            self.inputs if rows is None else Inputs(rows_of(self.inputs.X, rows))
+        )
 
 
 @dataclass(frozen=True)
@@ -81,7 +99,7 @@ class Model:
                 parts[name].append(np.mean([call() for call in own], axis=0))
         return {name: np.concatenate(own) for name, own in parts.items()}
 
-    def member_calls(self, X: Any) -> Iterator[dict[str, list[Callable[[], Array]]]]:
+    def member_calls(self, X: Any) -> Iterator[dict[str, list[Call]]]:
         """For each block of rows, once it is read and encoded, the calls that give members' outputs."""
         table = self._table(X)
         reads = {fit[0] for fits in self.members.values() for fit in fits}
@@ -93,7 +111,7 @@ class Model:
             encoded = cache(partial(_encoded, rows))
             yield {
                 name: [
-                    partial(member.output, encoded(encoder)[how] if encoder else given or Inputs(X))
+                    Call(member, encoded(encoder)[how] if encoder else given or Inputs(X))
                     for how, encoder, member in fits
                 ]
                 for name, fits in self.members.items()
@@ -102,14 +120,31 @@ class Model:
     def probabilities(self, X: Any) -> Array:
         """In the order of `classes`."""
         assert self.classes is not None
-        panel = self.panel(X)
-        output = panel.output_shape.per_class(self.blend.fusion.apply(panel))
-        return output[:, np.argsort(class_columns(panel.schema, self.classes))]
+        panel, output = self._fused(X)
+        columns = np.argsort(class_columns(panel.schema, self.classes))
+        return panel.output_shape.per_class(output)[:, columns]
 
     def predict(self, X: Any) -> Array:
-        panel = self.panel(X)
-        answers = self.blend.answers(panel, self.blend.fusion.apply(panel))
+        answers = self.blend.answers(*self._fused(X))
         return answers if self.classes is None else answers.astype(self.classes.dtype)
+
+    def _fused(self, X: Any) -> tuple[Panel, Array]:
+        """A panel of the blend's schema, and the fused output."""
+        if isinstance(cascade := self.blend.fusion, Cascade):
+            with naming_version_changes(self.libraries):
+                walks = with_openmp(lambda: [self._walk(cascade, c) for c in self.member_calls(X)])
+            return placeholder(self.blend.schema), np.concatenate(walks)
+        panel = self.panel(X)
+        return panel, self.blend.fusion.apply(panel)
+
+    def _walk(self, cascade: Cascade, calls: dict[str, list[Call]]) -> Array:
+        schema, n_rows = self.blend.schema, len(calls[cascade.members[0]][0].inputs)
+        walk = Walk(cascade, KINDS[schema.kind], output_shape(len(schema.classes)), n_rows)
+        while not walk.finished:
+            rows = walk.open if walk.stage else None
+            output = np.mean([call(rows) for call in calls[walk.member]], axis=0)
+            walk.advance(panel_of(schema.select([walk.member]), self.classes, [output]).values[0])
+        return walk.output
 
     def _table(self, X: Any) -> Table:
         table, columns = table_of(X), self.inputs.columns

@@ -38,6 +38,7 @@ from descant.training.out_of_fold import (
     fit_notes,
     held_out_panel,
     out_of_fold,
+    row_seconds,
     trained_members,
 )
 from descant.training.preparing import prepared_rows, readable_columns
@@ -75,6 +76,7 @@ class Settings:
     max_latency: float | None = None
     #: Codes that stand for a gap.
     missing: tuple[str, ...] = ()
+    cascade: bool = False
     #: The clock that latencies are measured on.
     timer: Callable[[], float] = time.perf_counter
 
@@ -115,7 +117,7 @@ def fit_model(
         if np.isfinite(settings.deadline):  # Compiling kernels at the end could break the limit.
             background.submit(lambda _: settings.warm_up(blend(sample, **settings.blending)))
         ready, n_folds = schedule.cross_validate()
-    pool, given = _held_out(schedule, learners, ready, n_folds, settings, notes)
+    pool, given, seconds = _held_out(schedule, learners, ready, n_folds, settings, notes)
     owners = {member: name for name in ready for member in pool.members.get(name, ())}
     library = None if table.bare else frame_library(X)
     inputs = InputColumns(tuple(table.names), rows.features, library, types=column_types(X, table))
@@ -124,14 +126,30 @@ def fit_model(
         members = given | trained_members(schedule, owners, n_folds)
         return Model(inputs, result, rows.data.classes, {m: members[m] for m in result.members})
 
-    if settings.pool is None and not any(map(settings.blending.get, ("prune", "fuse"))):
-        pool = pool.worth_their_size({n: schedule.done[n, 0].n_bytes for n in pool.members}, notes)
+    seconds |= row_seconds(schedule, n_folds)
+    blending, timed = settings.blending, np.isfinite(settings.deadline)
+    if settings.pool is None and not any(map(blending.get, ("prune", "fuse"))):
+        # Without a time limit no clock is read, so that a fit is the same from run to run.
+        burdens = {
+            name: (
+                schedule.done[name, 0].n_bytes,
+                timed * sum(seconds.get(member, 0) for member in own),
+            )
+            for name, own in pool.members.items()
+        }
+        pool = pool.worth_their_burden(burdens, notes)
     if limit := settings.max_latency:
         few = replace(pool.panel.sample(60), truth=None)
         pool = within_latency(
             pool, model_of(blend(few, fuse="mean"), 1), _first_row(X), limit, settings.timer
         )
-    result = blend(replace(pool.panel, notes=tuple(notes)), **settings.blending)
+    if settings.cascade:
+        costs = {member: 1e6 * seconds.get(member, 0) for member in pool.panel.members}
+        blending = blending | {"cascade": True, "costs": costs}
+        notes.append(
+            "A member's cost is the microseconds that it took for a row, as measured here."
+        )
+    result = blend(replace(pool.panel, notes=tuple(notes)), **blending)
 
     schedule.deadline = settings.deadline
     schedule.refit(dict.fromkeys(owners[member] for member in result.members if member in owners))
@@ -146,14 +164,16 @@ def fit_model(
 def _held_out(
     schedule: Schedule, learners: list[Learner], ready: list[str], n_folds: int,
     settings: Settings, notes: list[str],
-) -> tuple[Learners, dict[str, list[Fit]]]:  # fmt: skip
-    """Every learner's predictions for the held-out rows, and the members that came fitted."""
+) -> tuple[Learners, dict[str, list[Fit]], dict[str, float]]:  # fmt: skip
+    """Every learner's predictions for the held-out rows, and the members that came fitted, with
+    their seconds for a row.
+    """
     data, splits = schedule.context.table.data, schedule.context.splits
     splits = replace(splits, pairs=splits.pairs[:n_folds])
     held = data.take(splits.held_out) if ready else data
     if ready and held.times is None and not isinstance(settings.cv, int):
         held = replace(held, times=splits.periods(len(data)))
-    given, found = _fitted_members(learners, held, schedule.skipped)
+    given, found, seconds = _fitted_members(learners, held, schedule.skipped)
     if given:
         notes.append("Members that came fitted are taken never to have seen these rows.")
     found |= {name: out_of_fold(schedule, name, splits) for name in ready}
@@ -162,7 +182,7 @@ def _held_out(
     if not (members := {name: list(found[name]) for name in order if found.get(name)}):
         raise DescantError(f"no member could be trained. {' '.join(notes[-1:])}")
     outputs = {member: found[name][member] for name, own in members.items() for member in own}
-    return Learners(held_out_panel(held, outputs, settings.positive), members), given
+    return Learners(held_out_panel(held, outputs, settings.positive), members), given, seconds
 
 
 def _first_row(X: Any) -> Any:
@@ -173,17 +193,18 @@ def _first_row(X: Any) -> Any:
 
 def _fitted_members(
     learners: list[Learner], rows: Data, skipped: dict[str, str]
-) -> tuple[dict[str, list[Fit]], dict[str, dict[str, Array]]]:
-    """The members that came fitted, and by learner their outputs for the rows."""
-    members, outputs = dict[str, list[Fit]](), {}
+) -> tuple[dict[str, list[Fit]], dict[str, dict[str, Array]], dict[str, float]]:
+    """The members that came fitted, by learner their outputs for the rows, and their seconds for one."""
+    members, outputs, seconds = dict[str, list[Fit]](), {}, dict[str, float]()
     for learner in (learner for learner in learners if learner.fitted):
         try:
             member = Member.of_fitted(learner.estimator, rows)
-            outputs[learner.name] = checked_outputs({learner.name: member}, rows)
+            outputs[learner.name], took = checked_outputs({learner.name: member}, rows)
+            seconds |= took
             members[learner.name] = [("table", None, member)]
         except Exception as error:  # As for a member that fails to train.
             skipped[learner.name] = cause_of(error)
-    return members, outputs
+    return members, outputs, seconds
 
 
 def _checked_sample(data: Data, settings: Settings) -> Panel:
@@ -227,7 +248,8 @@ def _schedule(
     executor.start(_inline_seconds(rows, settings))
     unfitted = {learner.name: learner for learner in learners if not learner.fitted}
     # The blend needs time too. These seconds are a rough guess.
-    cells = min(len(rows.data), 200_000) * max(rows.data.n_classes - 1, 1)
+    held = len(splits.pairs[0][1]) + 5000
+    cells = min(len(rows.data), held, 200_000) * max(rows.data.n_classes - 1, 1)
     deadline = settings.deadline - min(
         0.2 + 3e-5 * cells, (settings.deadline - time.monotonic()) / 5
     )

@@ -11,10 +11,11 @@ from descant.workflows.fitted_model import Model
 from descant.workflows.recipe import Recipe
 
 # All these were chosen by judgement.
-#: A learner must lower the loss by this share for each factor of e by which it enlarges the model.
-_PRICE_OF_SIZE = 0.004
-#: Added to every size, so that kilobytes do not count.
-_FREE_BYTES = 5_000_000
+#: A learner must lower the loss by this share for each factor of e by which it enlarges the model, or
+#: slows it. One that adds less than a slight growth is not tried.
+_PRICE, _SLIGHT_GROWTH = 0.004, 0.18
+#: Added to every size and every time for a row, so that kilobytes and microseconds do not count.
+_FREE = 5_000_000, 5e-6
 #: The choice is made on about so many numbers for each member, which bounds its time.
 _SAMPLE_CELLS = 100_000
 #: Members are timed as trained on one fold. On all the rows they are somewhat slower.
@@ -43,23 +44,28 @@ class Learners:
         members = {name: own for name, own in self.members.items() if name in names}
         return Learners(self.panel.select([m for own in members.values() for m in own]), members)
 
-    def worth_their_size(self, sizes: Mapping[str, int], notes: list[str]) -> "Learners":
-        """Try to do without each learner, the largest first."""
+    def worth_their_burden(
+        self, burdens: Mapping[str, tuple[float, float]], notes: list[str]
+    ) -> "Learners":
+        """Try to do without each learner, the heaviest first. A burden is bytes, and seconds for a row."""
         pool, dropped = list(self.members), []
-        if sum(sizes.values()) < _FREE_BYTES:
+        sizes = {name: np.divide(burdens[name], _FREE) for name in pool}
+        if np.sum(list(sizes.values())) < 1:
             return self
         loss, shares = self._blend(pool)
-        for name in sorted(pool, key=sizes.__getitem__, reverse=True):
+        for name in sorted(pool, key=lambda name: -np.log1p(sizes[name]).sum()):
             rest = [other for other in pool if other != name]
-            without = _FREE_BYTES + sum(sizes[other] for other in rest if shares[other])
-            if not rest or sizes[name] < without / 5:
-                break
+            without = 1 + sum(sizes[other] for other in rest if shares[other])
+            if not rest or (growth := np.log1p(sizes[name] / without).sum()) < _SLIGHT_GROWTH:
+                continue
             trial = self._blend(rest) if shares[name] else (loss, shares)
-            if trial[0] <= loss * (1 + _PRICE_OF_SIZE * np.log1p(sizes[name] / without)):
+            if trial[0] <= loss * (1 + _PRICE * growth):
                 pool, (loss, shares) = rest, trial
                 dropped.append(name)
         if dropped:
-            notes.append(f"Left out {listing(dropped, 12)}: too large for the little they add.")
+            notes.append(
+                f"Left out {listing(dropped, 12)}: too large or slow for the little they add."
+            )
         return self.only(pool)
 
     def within(self, limit: float, overhead: float, costs: Mapping[str, float]) -> "Learners":

@@ -3,6 +3,7 @@
 import hashlib
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from descant.metrics import METRICS
 from descant.panel import Panel
 from descant.panel.map_reduce import summed
 from descant.panel.outputs import SecondClass
+from descant.panel.series import series_of
 
 #: Chosen by judgement: enough to know a member's ROC area to about 0.01.
 _CASES_PER_CLASS = 5_000
@@ -27,6 +29,17 @@ def usable_cases(panel: Panel, notes: list[str]) -> Panel:
     if missing := panel.n_cases - labelled.n_cases:
         notes.append(f"Cases with no truth are left out: {missing:,}.")
     return labelled if labelled.case_weights.all() else labelled.take(labelled.case_weights > 0)
+
+
+def held_out_by_series(panel: Panel, notes: list[str]) -> Panel:
+    """Forecasts from a single origin have no later one to be tested on, so other series stand in."""
+    if panel.origins is None or np.ptp(panel.origins):
+        return panel
+    series = series_of(panel)
+    if series is None or not series.any():
+        return panel
+    notes.append("The forecasts have one origin, so the estimate holds out whole series.")
+    return replace(panel, times=None, origins=None, groups=series)
 
 
 def redundant(panel: Panel) -> dict[str, str]:

@@ -10,19 +10,26 @@ import numpy as np
 import polars as pl
 
 from descant.aliases import Array
-from descant.errors import DescantError, argument, prefixed
+from descant.errors import DescantError, argument, listing, prefixed
 from descant.fusion.fitted import unanswered
 from descant.panel import Panel
 from descant.panel.map_reduce import summed
 from descant.reading.files import read_like
+from descant.reading.forecast_tables import of_members
 from descant.reading.joining import Keyed, rows_for
 from descant.reading.keys import key_in, keys_of
-from descant.reading.matching import from_tables_like
+from descant.reading.matching import MayLack, from_tables_like
 from descant.reading.raw import cases_in, with_feature_table
 from descant.reading.roles import each
 from descant.tables.files import read_table
 from descant.tables.table import Table, no_such_column
 from descant.workflows.blend_result import Blend
+from descant.workflows.forecast_file import (
+    forecast_table,
+    is_forecast,
+    layout_of,
+    with_other_output_types,
+)
 from descant.workflows.multi_target_result import MultiTargetBlend
 from descant.workflows.prediction_file import Predicted, by_class, own_table
 from descant.workflows.shift import shift_notes
@@ -60,7 +67,10 @@ def predict_files(
     """The prediction file, and what the user should know of it."""
     notes: list[str] = []
     if isinstance(stored, Blend):
-        panel = read_like(new.paths, stored.schema, new.allow_missing, new.ids, new.encoding)
+        allow_missing: MayLack = "all" if stored.cascade else new.allow_missing
+        panel = read_like(new.paths, stored.schema, allow_missing, new.ids, new.encoding)
+        if is_forecast(panel):
+            return _forecasts(stored, panel, new, like)
         name = stored.schema.target_name or "prediction"
         keys, targets = panel.keys, {name: _by_blend(stored, panel, new, notes)}
     elif isinstance(stored, MultiTargetBlend):
@@ -71,11 +81,37 @@ def predict_files(
     return table, list(dict.fromkeys(notes))
 
 
+def _forecasts(
+    blend: Blend, panel: Panel, new: NewCases, like: Path | None
+) -> tuple[pl.DataFrame, list[str]]:
+    if like:
+        raise DescantError(
+            f"forecasts come back in their input's layout: leave out {argument('like')}"
+        )
+    table, notes = forecast_table(panel, blend.fusion.apply(panel)), list(panel.notes)
+    if silent := _n_unanswered(panel):
+        notes.append(f"No member of the blend forecast {silent:,} cases, so they have no forecast.")
+    # With no truth to learn from, a hub's other output types are combined by the same rule.
+    if (
+        blend.estimate is None
+        and blend.method in ("mean", "median")
+        and layout_of(panel).type_column
+    ):
+        sources = [of_members(new.table(path), blend.members) for path in new.paths]
+        table, types = with_other_output_types(table, layout_of(panel), sources, blend.method)
+        if types:
+            notes = [note for note in notes if not note.startswith("The output type")]
+            notes.append(f"The output types {listing(types)} are combined too, row by row.")
+    return table, notes
+
+
 def _by_blend(blend: Blend, panel: Panel, new: NewCases, notes: list[str]) -> Predicted:
     if new.feature_table is not None:
         panel = with_feature_table(panel, new.feature_table, None)
     notes += [*panel.notes, *blend.fusion.notes(panel), *shift_notes(blend.distributions, panel)]
-    if silent := _n_unanswered(panel):
+    if blend.cascade:
+        notes[:] = [note for note in notes if not note.startswith("There are no predictions")]
+    elif silent := _n_unanswered(panel):
         usual = "class shares" if blend.classes else "mean"
         notes.append(f"No kept member answered {silent:,} cases; they get the training {usual}.")
     return Predicted.of(blend, panel)
@@ -133,6 +169,8 @@ def _by_model(model: "Model | PlainEstimator", new: NewCases, notes: list[str]) 
 
 def table_of(panel: Panel, answers: Array, output: Array) -> pl.DataFrame:
     """The prediction file for a panel's cases."""
+    if is_forecast(panel):
+        return forecast_table(panel, output)
     return own_table(panel.keys, {"": Predicted(answers, by_class(panel, output))})
 
 

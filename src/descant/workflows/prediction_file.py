@@ -1,15 +1,30 @@
 """Predictions as a table, in Descant's own columns."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Protocol
 
 import numpy as np
 import polars as pl
 
 from descant.aliases import Array, Label
-from descant.metrics import METRICS
+from descant.fusion.fitted import Fusion
+from descant.metrics import METRICS, Decision
+from descant.metrics.metric import Reads
 from descant.panel import Panel
-from descant.workflows.blend_result import Blend
+
+
+class Fitted(Protocol):
+    """What is needed of a `Blend`."""
+
+    @property
+    def fusion(self) -> Fusion: ...
+    @property
+    def decision(self) -> Decision: ...
+    @property
+    def metric(self) -> str: ...
+    @property
+    def reads(self) -> Reads | None: ...
 
 
 @dataclass(frozen=True)
@@ -23,10 +38,17 @@ class Predicted:
     scored_on_probabilities: bool = False
     #: The nearest grade, where the answer is an expected rating.
     grades: Array | None = None
+    #: Further columns, such as a cascade's calls.
+    more: dict[str, Array] = field(default_factory=dict)
 
     @staticmethod
-    def of(blend: Blend, panel: Panel) -> "Predicted":
-        output, decision = blend.fusion.apply(panel), blend.decision
+    def of(blend: Fitted, panel: Panel) -> "Predicted":
+        output, more = blend.fusion.described(panel)
+        return replace(Predicted._of_output(blend, panel, output), more=more)
+
+    @staticmethod
+    def _of_output(blend: Fitted, panel: Panel, output: Array) -> "Predicted":
+        decision = blend.decision
         answers = decision.answers(panel, output)
         if not panel.classes:
             return Predicted(answers)
@@ -48,10 +70,11 @@ class Predicted:
                 for c in first.probabilities
             },
             first.scored_on_probabilities,
+            more={name: np.concatenate([part.more[name] for part in parts]) for name in first.more},
         )
 
 
-def _reads(blend: Blend) -> str | None:
+def _reads(blend: Fitted) -> str | None:
     """A version 1 file has only the metric's name."""
     named = METRICS.get(blend.metric)
     return blend.reads or (named.reads if named else None)
@@ -63,6 +86,8 @@ def by_class(panel: Panel, output: Array) -> dict[Label, Array]:
 
 
 def column(name: str, values: Array) -> pl.Series:
+    if values.dtype == object and all(value is None for value in values):
+        return pl.Series(name, values.tolist(), pl.String)
     return pl.Series(name, values.tolist() if values.dtype == object else values, strict=False)
 
 
@@ -75,6 +100,7 @@ def own_table(keys: pl.DataFrame | None, targets: Mapping[str, Predicted]) -> pl
         if predicted.grades is not None:
             columns[f"{prefix}grade"] = predicted.grades
         columns |= {f"{prefix}p:{label}": p for label, p in predicted.probabilities.items()}
+        columns |= {f"{prefix}{name}": values for name, values in predicted.more.items()}
     own_keys: Sequence[pl.Series] = [] if keys is None else keys.get_columns()
     own_keys = [key.alias(f"{key.name}_key") if key.name in columns else key for key in own_keys]
     return pl.DataFrame([*own_keys, *(column(name, values) for name, values in columns.items())])

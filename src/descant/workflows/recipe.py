@@ -30,6 +30,12 @@ def too_sparse(panel: Panel) -> bool:
     return panel.is_sparse and panel.n_members * panel.n_cases > _MOST_FILLED
 
 
+def member_limit(max_members: MaxMembers) -> int | None:
+    if isinstance(max_members, str) and max_members.isdecimal():  # As the command line gives it.
+        max_members = int(max_members)
+    return None if max_members in (None, "all") else require_count("max_members", max_members)
+
+
 @dataclass(frozen=True)
 class Recipe:
     """Prune, fuse, cut to size, then fit the decision rule."""
@@ -56,11 +62,7 @@ class Recipe:
         max_members: MaxMembers = None,
         budget: "Budget | None" = None,
     ) -> "Recipe":
-        if (
-            isinstance(max_members, str) and max_members.isdecimal()
-        ):  # As the command line gives it.
-            max_members = int(max_members)
-        most = None if max_members in (None, "all") else require_count("max_members", max_members)
+        most = member_limit(max_members)
         if automatic := prune is None and fuse is None:
             fuse = (
                 "consensus"

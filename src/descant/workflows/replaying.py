@@ -4,18 +4,22 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 
 from descant.aliases import Array, Label
 from descant.catalog import configure, methods
 from descant.docstrings import with_shared_parameters
-from descant.errors import DescantError
-from descant.metrics import METRICS, Metric
-from descant.online.feeds import in_time_order, plan_feed
-from descant.online.settings import PARAMETERS, Settings
-from descant.online.stream import Feed, Run, run
+from descant.errors import DescantError, argument
+from descant.metrics import Metric
+from descant.online.feeds import plan_feed
+from descant.online.settings import PARAMETERS, WINDOW, Settings
+from descant.online.stream import Feed, Run, long_series, run_by_series
 from descant.online.times import Length, cases_or_time
 from descant.panel import Panel
 from descant.panel.kinds import NUMBERS, PROBABILITIES
+from descant.validation.timing import in_time_order
+from descant.workflows.backtesting import Backtest, backtest
+from descant.workflows.predicting import table_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +52,13 @@ class Replay:
             return self.output
         return self.panel.decode(self.settings.decide(self.output))
 
+    def to_frame(self) -> pl.DataFrame:
+        """The answers with their keys, as `descant replay` writes them."""
+        return table_of(self.panel.take(self.places), self.predictions, self.output)
+
     @property
     def metric(self) -> Metric:
-        return METRICS["log_loss" if self.panel.classes else "rmse"]
+        return self.settings.metric
 
     @cached_property
     def known(self) -> Array:
@@ -95,7 +103,7 @@ class Replay:
             unfit = method.name == "market" and (n_classes > 10 or self.panel.weights is not None)
             if fits and not unfit and method.name not in outputs:
                 settings = replace(self.settings, rule=method.name)
-                outputs[method.name] = run(self.panel, settings, self.due).output
+                outputs[method.name] = run_by_series(self.panel, settings, self.due).output
         return outputs
 
     @cached_property
@@ -125,8 +133,10 @@ def replay(
     cost: float | None = None,
     benefit: float | None = None,
     flagged_only: bool = False,
-) -> Replay:
+) -> Replay | Backtest:
     """Run a panel through an online rule, in the order of its times or else of its rows.
+
+    Forecasts run in the order of their origins, and each uses only the truths known at its origin.
 
     Parameters
     ----------
@@ -144,8 +154,8 @@ def replay(
 
     Returns
     -------
-    Replay
-        The answers as they would have been given, and their score.
+    Replay or Backtest
+        The answers as they would have been given, and their score. Quantiles give a `Backtest`.
 
     Examples
     --------
@@ -159,8 +169,17 @@ def replay(
     if not len(panel.labelled().y):
         raise DescantError("no case has the truth")
     window = cases_or_time(window, "window")
-    settings = Settings(panel.classes, rule, window, default, cutoff, cost, benefit, flagged_only)
+    settings = Settings(
+        panel.classes, rule, window, default, cutoff, cost, benefit, flagged_only, panel.levels
+    )
+    if panel.levels:
+        if window != WINDOW:
+            raise DescantError(f"a replay of quantiles has no {argument('window')}: leave it out")
+        return backtest(panel, settings, delay)
     panel, places = in_time_order(panel)
     due, feed = plan_feed(panel, settings, delay)
     feed += ", for flagged cases only" * flagged_only
-    return Replay(settings, panel, places, due, run(panel, settings, due), feed)
+    if long_series(panel) is not None:
+        note = "The series are long, so each has weights of its own. Live, give each its own blend."
+        panel = replace(panel, notes=(*panel.notes, note))
+    return Replay(settings, panel, places, due, run_by_series(panel, settings, due), feed)

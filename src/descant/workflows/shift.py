@@ -30,9 +30,9 @@ class Distribution:
 
 
 def distributions(panel: Panel) -> dict[str, Distribution]:
-    """For each member with enough answers. Labels have none."""
+    """For each member with enough answers. Labels and quantiles have none."""
     most = min(_MOST_CASES, _MOST_CELLS // (panel.n_members * panel.output_shape.width))
-    if panel.kind.votes or most < _FEWEST_CASES:
+    if panel.kind.votes or panel.levels or most < _FEWEST_CASES:
         return {}
     sample = panel.sample(most)
     values = sample.values.astype(float)

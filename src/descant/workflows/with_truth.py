@@ -14,7 +14,7 @@ from descant.workflows.diagnosis import Training
 from descant.workflows.estimate import cross_validate
 from descant.workflows.expected_score import OVER_BUDGET
 from descant.workflows.links import fitted_scales
-from descant.workflows.prechecks import inverted, redundant, usable_cases
+from descant.workflows.prechecks import held_out_by_series, inverted, redundant, usable_cases
 from descant.workflows.recipe import Recipe
 from descant.workflows.shift import distributions
 
@@ -30,7 +30,7 @@ def blend_with_truth(
 ) -> Blend:
     """Set aside the cases and members that cannot be used, then fit and cross-validate the recipe."""
     notes = list(panel.notes)
-    panel = usable_cases(panel, notes)
+    panel = held_out_by_series(usable_cases(panel, notes), notes)
     if panel.schema.links:  # Each fold fits them again, on its own training cases.
         panel = relinked(panel, fitted_scales(panel))
     spending = Budget.of(panel, costs, budget)

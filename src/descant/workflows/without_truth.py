@@ -20,12 +20,12 @@ _MOST_VOTERS, _FEWEST_OVERRULED = 12, 10
 
 
 def blend_without_truth(panel: Panel, fuse: Spec | None, notes: list[str]) -> Blend:
-    """Combine all the members, by default with `consensus`."""
+    """Combine all the members, by default with `consensus`, or quantiles by their median."""
     numbered = not any(isinstance(label, str) for label in panel.classes)
     as_ratings = f"If the labels are ordered grades, give {argument('task', 'ratings')}"
     codes = panel.kind.votes and not panel.kind.ordered and numbered and panel.n_classes > 2
     able = [m.name for m in methods("combiner") if not m.needs_truth and panel.kind in m.kinds]
-    recipe = Recipe.of(panel, fuse="consensus" if fuse is None else fuse)
+    recipe = Recipe.of(panel, fuse=panel.kind.combiner_without_truth if fuse is None else fuse)
     if recipe.fuse is None or recipe.fuse.name not in able:
         raise DescantError(
             f"name the truth's column with {argument('target')}. Without it, {argument('fuse')} "
