@@ -28,6 +28,7 @@ def only_keys_of(then, now):
     """Later versions say more of a case."""
     if not isinstance(then, dict):
         return now
+    now = json.loads(json.dumps(now))  # Levels become text.
     return {key: only_keys_of(value, now[key]) for key, value in then.items()}
 
 
@@ -38,7 +39,7 @@ def carries_on(path, then, same_learning=True):
         assert ledger.status()["counts"] == then["counts"]
         assert ledger.live.weights == pytest.approx(then["weights"])
         answer = ledger.predict([("9", then["next"], then.get("time"))])[0]
-        assert answer["fused"] == pytest.approx(
+        assert only_keys_of(then["next_fused"]["fused"], answer["fused"]) == pytest.approx(
             then["next_fused"]["fused"], rel=None if same_learning else 0.02
         )
         ledger.label([("7", then["label_of_7"])])

@@ -55,13 +55,15 @@ def test_a_latency_that_no_member_meets_is_refused():
 
 
 @pytest.mark.parametrize(("error", "kept"), [(1, ["small", "large"]), (20, ["small"])])
-def test_a_large_learner_stays_only_if_it_adds_much(error, kept):
+def test_a_large_or_slow_learner_stays_only_if_it_adds_much(error, kept):
     truth, first, second = np.random.default_rng(1).normal(size=(3, 2000))
     panel = Panel.from_arrays(
         {"small": 9 * truth + first, "large": 9 * truth + error * second}, 9 * truth
     )
     pool = Learners(panel, {name: [name] for name in panel.members})
-    assert list(pool.worth_their_size({"small": 10**5, "large": 10**8}, []).members) == kept
+    for burden in ((10**8, 0), (0, 1e-4)):
+        burdens = {"small": (10**5, 0), "large": burden}
+        assert list(pool.worth_their_burden(burdens, []).members) == kept
 
 
 @pytest.mark.parametrize("classes", [None, np.arange(4)])
