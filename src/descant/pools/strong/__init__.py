@@ -53,8 +53,9 @@ def strong_learners(n_rows: int, n_columns: int, n_classes: int) -> dict[str, Ba
 
     batch = min(64 if n_rows < 3000 else 256, n_rows)
     network = partial(
-        Perceptron, steps=min(1000, max(400, 50 * -(-n_rows // batch))), batch=batch, task=task
-    )
+        Perceptron, steps=min(1000, max(400, 50 * -(-n_rows // batch))), batch=batch, task=task,
+        depth=2 if n_rows < 1000 else 3, decay=max(0.1, 400 / max(n_rows, 100)),
+    )  # fmt: skip
     nearest = either(neighbors.KNeighborsClassifier, neighbors.KNeighborsRegressor)(
         min(10, max(1, n_rows // 8)), weights="distance", p=1, algorithm="brute"
     )
