@@ -100,3 +100,57 @@ def test_other_methods_refuse_quantiles_by_name(use):
     panel = Panel.from_arrays(np.ones((2, 30, 1)) * [1, 2], np.arange(30.0), quantiles=[0.1, 0.9])
     with pytest.raises(DescantError, match=f"{use.__name__}.*quantiles"):
         use(panel)
+
+
+def test_whole_numbers_are_origins_and_times_too(tmp_path):
+    steps = np.arange(40)
+    table = {"unique_id": "a", "ds": steps + 1, "cutoff": steps // 4 * 4, "y": steps % 7 + 0.5}
+    table |= {
+        f"{name}-{end}-80": steps * 0.0 + x for name in "AB" for end, x in (("lo", 1), ("hi", 6))
+    }
+    pl.DataFrame(table).write_csv(tmp_path / "cv.csv")
+    panel = descant.read_panel(tmp_path / "cv.csv", "y")
+    assert_allclose(panel.times, table["ds"])
+    assert_allclose(panel.origins, table["cutoff"], atol=1)
+    with pytest.raises(DescantError, match="'y' looks like the truth"):
+        descant.read_panel(tmp_path / "cv.csv")
+
+
+@pytest.mark.parametrize(
+    "slip", [pl.col("location").str.slice(1), pl.col("origin_date") - pl.duration(days=1)]
+)
+def test_a_member_that_spells_a_place_or_dates_a_round_its_own_way_is_matched(slip, hub, read):
+    forecasts, truth = hub()
+    forecasts = forecasts.with_columns(pl.col("origin_date") + pl.duration(days=2))
+    odd = pl.col("model_id") == "higher"
+    panel = read(
+        pl.concat([forecasts.filter(~odd), forecasts.filter(odd).with_columns(slip)]), truth
+    )
+    clean = read(forecasts, truth)
+    assert_allclose(panel.values, clean.values)
+    assert_allclose(panel.truth, clean.truth)
+    assert_frame_equal(panel.keys, clean.keys)
+
+
+def test_a_truth_of_another_quantity_is_refused(hub, read):
+    forecasts, truth = hub()
+    with pytest.raises(DescantError, match="far below all the members"):
+        read(forecasts, truth.with_columns(pl.col("value") / 7))
+
+
+def test_a_bad_cell_in_the_truth_or_the_horizon_is_named(hub, read):
+    def spoilt(table, name):
+        return table.with_columns(table[name].cast(str).scatter(0, "about 3"))
+
+    forecasts, truth = hub()
+    for pair in ((spoilt(forecasts, "horizon"), truth), (forecasts, spoilt(truth, "value"))):
+        with pytest.raises(DescantError, match="about 3"):
+            read(*pair)
+
+
+def test_forecasts_with_no_date_are_combined_where_no_truth_is_needed(hub, run):
+    forecasts = hub(1)[0].filter(horizon=1).with_columns(horizon=None, target_end_date=None)
+    forecasts.write_csv("peaks.csv")
+    run("blend", "peaks.csv", "--fuse", "median", "-o", "out")
+    run("predict", "out", "peaks.csv", "-o", "new.csv")
+    assert_allclose(pl.read_csv("new.csv")["value"], forecasts.filter(model_id="high")["value"])

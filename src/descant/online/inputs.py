@@ -31,6 +31,7 @@ def encode(settings: Settings, predictions: Mapping[str, object]) -> tuple[tuple
     given = {}
     for name, value in predictions.items():
         value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+        value = dict(value.items()) if hasattr(value, "items") else value  # A pandas Series too.
         if value is not None and value == value:
             try:
                 given[name] = _output(settings, value)

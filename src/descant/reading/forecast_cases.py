@@ -1,5 +1,6 @@
 """Matching the cases of several tables of forecasts with each other, and with a table of truths."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,14 +8,16 @@ import polars as pl
 
 from descant.aliases import Array
 from descant.errors import DescantError, argument, listing
+from descant.panel import Panel
 from descant.reading import names as known
 from descant.reading.alignment import filled
 from descant.reading.forecast_tables import Forecasts, of_type, output_types
-from descant.reading.forecast_time import named_like, time_columns
+from descant.reading.forecast_time import named_like, time_columns, time_step
 from descant.reading.missing import blanked
 from descant.reading.roles import Options, each
+from descant.reading.task import mostly_numbers
 from descant.tables.columns import as_numbers, codes_of, without_missing_words
-from descant.tables.dates import looks_like_dates, read_dates
+from descant.tables.dates import as_times, looks_like_dates, read_dates
 from descant.tables.table import Table, no_such_column
 
 
@@ -28,8 +31,7 @@ def comparable(table: Table, name: str) -> pl.Series:
     if column.dtype.is_temporal():
         return column.cast(pl.Datetime("us"))
     text = column.cast(pl.String)
-    plain = text.str.to_lowercase().str.replace(r"^(-?)0*(\d+?)(\.0*)?$", "${1}${2}")
-    return plain if plain.n_unique() == text.n_unique() else text
+    return text.str.to_lowercase().str.replace(r"^(-?)0*(\d+?)(\.0*)?$", "${1}${2}")
 
 
 def joined_cases(parts: Sequence[Forecasts]) -> tuple[pl.DataFrame, pl.DataFrame, list[Array]]:
@@ -53,6 +55,9 @@ def joined_cases(parts: Sequence[Forecasts]) -> tuple[pl.DataFrame, pl.DataFrame
                 f"{argument('ignore')}"
             )
         names = dict(zip(first.key, map(str, own), strict=True))
+        for name in (name for name in names.values() if known.fits(name, known.HORIZON)):
+            if part.table.profile(name).form == "text" and mostly_numbers(part.table[name]):
+                as_numbers(part.table[name], f"{part.table.source}, column {name!r}")
         typed.append(pl.DataFrame({k: part.table.as_typed(n) for k, n in names.items()}))
         compared.append(pl.DataFrame({k: comparable(part.table, n) for k, n in names.items()}))
     every, spelled = _stacked(compared), _stacked(typed)
@@ -60,6 +65,30 @@ def joined_cases(parts: Sequence[Forecasts]) -> tuple[pl.DataFrame, pl.DataFrame
     rows = np.unique(case, return_index=True)[1]
     keys = pl.DataFrame([_usual_spelling(spelled[n], every[n]).gather(rows) for n in first.key])
     return keys, every[rows], np.split(case, np.cumsum([len(frame) for frame in typed])[:-1])
+
+
+def one_origin_a_round(
+    parts: Sequence[Forecasts], cases: pl.DataFrame, numbers: list[Array], origin: str, time: str
+) -> tuple[Array, list[Array]] | None:
+    """The cases to keep and the new `numbers`, if members give one round dates a few days apart."""
+    made, due = (as_times(cases[name], f"column {name!r}") for name in (origin, time))
+    if made.dtype != due.dtype or (step := time_step(due)) is None:
+        return None
+    ahead = pl.Series(origin, np.ceil((due - made) / step), nan_to_null=True)
+    merged = codes_of(
+        cases.with_columns(ahead.fill_null(pl.Series(made.astype(float)))).to_struct().rank("dense")
+    )
+    if merged.max() + 1 == len(cases):
+        return None
+    answered = defaultdict[str, list[Array]](list)
+    for part, number in zip(parts, numbers, strict=True):
+        for block in part.blocks:
+            answered[block.member].append(number[block.cases])
+    for own in map(np.unique, map(np.concatenate, answered.values())):
+        if len(np.unique(merged[own])) < len(own):  # A member updates its forecast within a round.
+            return None
+    latest = np.argsort(made, kind="stable")[::-1]
+    return latest[np.unique(merged[latest], return_index=True)[1]], [merged[n] for n in numbers]
 
 
 def _stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
@@ -76,7 +105,9 @@ def _usual_spelling(typed: pl.Series, compared: pl.Series) -> pl.Series:
         return typed
     frame = pl.DataFrame({"typed": typed, "value": compared})
     # Of equally common spellings, 06 is the one that no tool has turned into a number.
-    return frame.select(pl.col("typed").mode().min().over("value")).to_series().alias(typed.name)
+    modes = pl.col("typed").mode().sort()
+    usual = modes.get(modes.cast(pl.String).str.len_chars().fill_null(0).arg_max())
+    return frame.select(usual.over("value")).to_series().alias(typed.name)
 
 
 def truth_column(table: Table, cases: Sequence[str], target: str | None) -> str:
@@ -85,7 +116,12 @@ def truth_column(table: Table, cases: Sequence[str], target: str | None) -> str:
         return name
     if target is not None and name is None:
         raise no_such_column(target, argument("target"), [table])
-    numeric = table.only(n for n in table.names if n not in cases and table.profile(n).numeric)
+    # A column with a bad cell counts too, so that the error can name that cell.
+    numeric = table.only(
+        n
+        for n in table.names
+        if n not in cases and (table.profile(n).numeric or known.fits(n, known.OBSERVED))
+    )
     name = (
         named_like(numeric, known.OBSERVED)
         or (len(numeric.names) == 1 and numeric.names[0])
@@ -158,4 +194,22 @@ def fitting_values(names: pl.Series, truth: Array, forecast: Array) -> list[str]
     frame = pl.DataFrame({"name": names, "error": errors}, nan_to_null=True).drop_nulls()
     typical = frame.group_by("name").agg(pl.col("error").quantile(0.25))
     # A forecast that is twice or half the truth has an error of a third.
-    return sorted(typical.filter(pl.col("error") <= pl.col("error").min() + 0.15)["name"])
+    return sorted(
+        typical.filter(pl.col("error") <= (pl.col("error").min() + 0.15).clip(1 / 3))["name"]
+    )
+
+
+def require_same_quantity(panel: Panel) -> None:
+    """Stop if nearly every truth is under half, or over twice, all that the members forecast."""
+    if panel.truth is None:
+        return
+    low, high = np.fmin.reduce(panel.values[..., 0]), np.fmax.reduce(panel.values[..., -1])
+    middle = np.fmin.reduce(panel.values[..., len(panel.levels) // 2])
+    known = (panel.truth > 0) & (middle > 0)
+    below, above = (panel.truth < low) & (panel.truth < middle / 2), panel.truth > 2 * high
+    for words, far in (("below", below), ("above", above)):
+        if known.sum() >= 20 and far[known].mean() > 0.9:
+            raise DescantError(
+                f"nearly every truth is far {words} all the members' forecasts. Check that it is of the "
+                "same quantity, in the same unit and summed over the same period"
+            )

@@ -33,6 +33,13 @@ def time_columns(table: Table, options: Options) -> tuple[str | None, str | None
     return origin, table.find(options.time) or next(timed, None)
 
 
+def key_times(keys: pl.DataFrame, options: Options) -> tuple[str | None, str | None]:
+    """`time_columns` of a key, in which whole numbers are text as they were typed."""
+    wholes = (column.cast(pl.Int64, strict=False) for column in keys if column.dtype == pl.String)
+    keys = keys.with_columns(own for own in wholes if own.count() == keys[own.name].count())
+    return time_columns(Table.of(keys), options) if keys.width else (None, None)
+
+
 def _holds_times(table: Table, name: str) -> bool:
     return table.profile(name).form == "whole" or looks_like_dates(table[name])
 

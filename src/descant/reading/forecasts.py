@@ -20,10 +20,14 @@ from descant.reading.forecast_cases import (
     fitting_values,
     joined_cases,
     joined_truth,
+    one_origin_a_round,
+    require_same_quantity,
     truth_table_of,
 )
 from descant.reading.forecast_tables import Forecasts
 from descant.reading.forecast_time import (
+    key_times,
+    named_like,
     origin_note,
     origins_by_horizon,
     time_columns,
@@ -31,6 +35,7 @@ from descant.reading.forecast_time import (
 )
 from descant.reading.quantiles import as_points, quantile_panel
 from descant.reading.roles import Options, each, matches
+from descant.reading.ties import looks_like_truth
 from descant.tables.columns import as_numbers
 from descant.tables.dates import as_times
 from descant.tables.table import Table, folded, no_such_column
@@ -76,18 +81,29 @@ def from_forecasts(
     chosen, options = _asked_target(tables, truth_table, options)
     chosen = saved.chosen if saved else chosen
     parts = _parts(tables, options, chosen, saved, notes)
+    if like is None and truth_table is None and options.target is None:
+        for table in (part.table for part in parts):
+            if (name := named_like(table, known.OBSERVED)) and table[name].count():
+                raise looks_like_truth(table, name)
     keys, cases, numbers = joined_cases(parts)
+    origin, time = key_times(keys, options)
+    if origin and time and (rounds := one_origin_a_round(parts, cases, numbers, origin, time)):
+        keys, cases, numbers = keys[rounds[0]], cases[rounds[0]], rounds[1]
+        notes.append(
+            f"Members date some rounds differently in {origin!r}. The latest date is used."
+        )
     levels = (like.levels or (0.5,)) if like else _usual_levels(parts, notes)
     members, values = _grid(parts, numbers, len(keys), levels, notes)
     described = _described(parts, numbers, len(keys), options)
 
-    origin, time = time_columns(Table.of(keys), options) if keys.width else (None, None)
     horizon = next((name for name in keys.columns if known.fits(name, known.HORIZON)), None)
     truth_table = truth_table and truth_table_of(truth_table, parts[0].layout.output_type, notes)
     timing = _timing(cases, origin, time, horizon, truth_table, notes)
     series = tuple(name for name in keys.columns if name not in (origin, time, horizon))
     kept = np.all([column.is_not_null().to_numpy() for column in timing.values()], axis=0)
     kept = kept & np.ones(len(keys), bool)
+    if not kept.all() and truth_table is None and options.target is None:
+        timing, kept = {}, np.ones(len(keys), bool)  # Only learning from the truth needs dates.
     if not kept.all():
         notes.append(
             f"Left out forecasts with no date, such as those of a peak: {(~kept).sum():,}."
@@ -111,7 +127,8 @@ def from_forecasts(
             kept &= names.is_in(own).fill_null(False).to_numpy()
             if others := sorted(set(names.drop_nulls()) - set(own)):
                 chosen = chosen | {name: tuple(own)}
-                notes.append(f"Left out {name} {listing(others)}: the truth is of {listing(own)}.")
+                how = "is of" if name in on else "fits only"
+                notes.append(f"Left out {name} {listing(others)}: the truth {how} {listing(own)}.")
         _require_one_thing(
             cases.filter(kept), [*on, *filter(None, (origin, time, horizon))], things
         )
@@ -139,6 +156,7 @@ def from_forecasts(
     truth = truth if truth is None else truth.filter(kept)
     values = values if kept.all() else values[:, kept]
     panel = quantile_panel(schema, values, truth, per_case, notes)
+    require_same_quantity(panel)
     panel = replace(panel, keys=keys.filter(kept) if keys.width else None)
     points = options.task == "regression" or forecasts.output_type != "quantile"
     return as_points(panel) if (not like.levels if like else points) else panel
@@ -164,6 +182,9 @@ def _parts(
     """Each table's forecasts by the members that are wanted."""
     tables, ignored = prepared(tables, replace(options, target=None))
     tables = [_chosen_rows(filled(table), chosen) for table in tables if table.height]
+    if chosen and not any(table.height for table in tables):
+        name, values = next(iter(chosen.items()))
+        raise DescantError(f"the blend is for the {name} {listing(values)}, which no row has")
     long = [one_table.long_columns(table) for table in tables]
     pairs = [(table, columns) for table, columns in zip(tables, long, strict=True) if table.height]
     types = {x for table, c in pairs if c for x in one_table.output_types(table, c.type)}
