@@ -86,3 +86,22 @@ def test_each_system_gets_its_own_bias_and_the_difference_follows(run):
         "<b>" in run("evaluate", "j.csv", "--target", "human", "--by", "system", "-o", "o").stdout
     )
     assert "&lt;b&gt;" in Path("o/report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("failures", [0, 3])
+def test_judges_that_match_every_label_are_no_leak(failures):
+    verdicts = np.where(np.arange(2000) % 25 == 24, "fail", "pass")
+    labelled = np.r_[np.flatnonzero(verdicts == "pass")[:70], np.arange(failures) * 25 + 24]
+    human = pl.Series([None] * 2000, dtype=pl.String).scatter(labelled, verdicts[labelled])
+    table = pl.DataFrame({"id": np.arange(2000), "a": verdicts, "b": verdicts, "human": human})
+    (found,) = descant.evaluate(Panel.from_frame(table, "human")).estimates
+    assert 0.85 < found.low < 0.96 < found.high
+
+
+def test_the_systems_may_be_part_of_the_key_of_a_file_of_labels(tmp_path):
+    judges, truth = judged(0, 600, 100)
+    table = pl.DataFrame({"question_id": np.arange(600) // 2, "system": ["a", "b"] * 300})
+    table.with_columns(j1=judges[0], j2=judges[1]).write_csv(tmp_path / "j.csv")
+    table.with_columns(human=truth).head(100).write_csv(tmp_path / "t.csv")
+    panel = descant.read_panel(tmp_path / "j.csv", "human", truth=tmp_path / "t.csv", by="system")
+    assert [(x.n_cases, x.n_labels) for x in descant.evaluate(panel).estimates] == [(300, 50)] * 2

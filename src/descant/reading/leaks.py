@@ -23,6 +23,10 @@ def copies_truth(values: Array, truth: Array, rounded: bool = False) -> bool:
     With `rounded`, so does the truth rounded up, down or to the nearest, to any step.
     """
     both = ~np.isnan(values + truth)
+    if (
+        2 * both.sum() < np.isfinite(values).sum()
+    ):  # It also answers cases whose truth nobody knows.
+        return False
     values, known = values[both], truth[both]
     # Always giving the commonest class is no leak, and nor is being right on a few chosen cases.
     if len(known) < max(LEAK_CASES, np.isfinite(truth).sum() / 2) or not np.ptp(known):

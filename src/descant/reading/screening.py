@@ -28,10 +28,10 @@ def settled_classes(
     if truth is None and index.classes:
         return index
     columns = [m.profile.counts for m in members if m.profile and m.profile.counts]
-    if len(index.classes) > 1:
-        columns = [counts for counts in columns if any(label in index for label in counts)]
-        if len(columns) < 2:
-            return index
+    voters = [counts for counts in columns if any(label in index for label in counts)]
+    if len(index.classes) > 1 and len(voters) < 2:
+        return index
+    columns = voters or columns
     given = Counter(label for counts in columns for label in counts if label not in MISSING_WORDS)
     enough = len(columns) // 2 + 1 if index.classes else min(2, max(given.values(), default=1))
     example = next(iter(index.classes), None)

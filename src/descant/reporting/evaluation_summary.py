@@ -56,8 +56,12 @@ def verdict(evaluation: Evaluation) -> str:
         text += "class." if first.by is None else "system."
         if differences := evaluation.differences:
             clear = sum(one.low > 0 or one.high < 0 for one in differences)
-            text += f" The interval excludes 0 for {clear:,} of {counted(len(differences), 'difference')}"
-            text += ", where chance alone gives 1 in 20." if len(differences) > 1 else "."
+            if len(differences) == 1:
+                return f"{text} Their difference {'is more than' if clear else 'could be'} chance."
+            text += (
+                f" Of the {len(differences):,} differences, the interval excludes 0 for {clear:,}."
+            )
+            text += " Chance alone gives 1 in 20."
         return text
     text = f"The {quantity(first)} is {_shown(first.value, share)} (95% interval {_span(first, share)})."
     if not first.low <= first.judges_only <= first.high:
@@ -93,11 +97,11 @@ def tables(evaluation: Evaluation) -> Iterator[TextTable]:
     if len(ranked) > 1:
         counts = [
             (name_of(one, evaluation), f"{one.n_labels:,}", f"{one.labels_worth:,}", _shown(one.width, share),
-             "more cases" if one.labels_needed is None else f"{one.labels_needed:,}")
+             "too few cases" if one.labels_needed is None else f"{one.labels_needed:,}")
             for one in ranked
         ]  # fmt: skip
         yield TextTable(
-            "Labels", ("", "labels", "judges were worth", "for a width of", "label more"), counts
+            "Labels", ("", "labels", "judges were worth", "for a width of", "labels to add"), counts
         )
     if evaluation.differences:
         several = len({one.class_ for one in evaluation.differences}) > 1
