@@ -21,7 +21,7 @@ SPLITS = 20
 def cascade(panel, **goal):
     """What `descant.blend(panel, cascade=True)` keeps, without the time that its estimate takes."""
     prices = Budget.of(panel, panel.mean_costs() or dict.fromkeys(panel.members, 1), None)
-    return fit_cascade(panel, prices, Goal(resolve("accuracy", panel), **goal), None, None).cascade
+    return fit_cascade(panel, prices, Goal(resolve("accuracy", panel), **goal), None).cascade
 
 
 def accuracy(output, panel):
@@ -79,7 +79,7 @@ def language_models(options):
         panel = descant.read_panel(path, "target", costs="usd")
         best = int((panel.labels() == panel.y).mean(axis=1).argmax())
         price, found = panel.mean_costs()[panel.members[best]], {}
-        for k, (train, test) in enumerate(halves(panel)):
+        for train, test in halves(panel):
             base, own = np.mean(test.labels()[best] == test.y), {}
             for goal in (
                 {"match": panel.members[best]},
@@ -90,7 +90,7 @@ def language_models(options):
                 spent = test.costs.select(fitted.members).to_numpy().cumsum(axis=1)
                 cost = spent[np.arange(test.n_cases), walk.calls - 1].mean()
                 own[str(goal)] = accuracy(walk.output, test), cost
-            for proxy in ("gpt-4o-mini", "llama3.1-70b") if k < 5 else ():
+            for proxy in ("gpt-4o-mini", "llama3.1-70b"):
                 for target in (0.85, 0.9, 0.95, 0.98):
                     own[f"BARGAIN {proxy} {target}"] = bargain(
                         test, panel.members.index(proxy), best, target

@@ -61,6 +61,15 @@ def test_a_budget_caps_the_mean_cost():
     assert np.mean(blend.predict(NEW) == TRUTH) > np.mean((NEW["small"] > 0.5) == TRUTH) + 0.01
 
 
+@pytest.mark.parametrize("options", [{"max_error": 0.005}, {"match": "large", "max_members": 1}])
+def test_no_other_goal_breaks_the_budget(options):
+    assert mean_cost(fitted(budget=3.5, **options)) <= 3.6
+
+
+def test_a_limit_of_one_member_keeps_the_best_that_fits():
+    assert list(fitted(budget=3.5, max_members=1).members) == ["medium"]
+
+
 def test_a_members_quality_is_matched_for_less_than_its_cost():
     blend = fitted(match="medium")
     assert np.mean(blend.predict(NEW) == TRUTH) > np.mean((NEW["medium"] > 0.5) == TRUTH) - 0.005
@@ -155,6 +164,27 @@ def test_labels_with_confidences_and_costs_by_answer(run):
 
     done = blend.run(FEW, {name: pairs(name) for name in NEW})
     assert np.mean((done.predictions == "B") == TRUTH[FEW]) > 0.9
+
+    first, second, *_ = blend.members
+    bare = {first: lambda rows: ["A"] * len(rows)}
+    assert (blend.run(FEW, {name: pairs(name) for name in NEW} | bare).calls > 1).all()
+    said = {"answer": ["A", "I cannot say", "A"], "confidence": [None, 0.9, 0.9999]}
+    pl.DataFrame({"question": [1, 2, 3], "model": first, **said}).write_csv("new.csv")
+    run("predict", "out", "new.csv", "-o", "now.csv")
+    assert pl.read_csv("now.csv")["next"].to_list() == [second, second, None]
+
+
+def test_a_wide_tables_costs_are_found_beside_answers_and_confidences():
+    said, truth = cases(0, 100)
+    table = {"gold": np.where(truth, "B", "A")}
+    for name, p in said.items():
+        table[f"{name}_answer"], table[f"{name}_confidence"] = (
+            np.where(p > 0.5, "B", "A"),
+            np.maximum(p, 1 - p),
+        )
+        table[f"{name}|cost"] = np.full(100, COSTS[name])
+    panel = Panel.from_frame(pl.DataFrame(table), "gold", costs="cost")
+    assert panel.mean_costs() == {f"{name}_answer": cost for name, cost in COSTS.items()}
 
 
 class Counting(LogisticRegression):

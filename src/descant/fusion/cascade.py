@@ -92,9 +92,14 @@ class Cascade(Fusion):
     def described(self, panel: Panel) -> tuple[Array, dict[str, Array]]:
         """An empty cell after a case's last answer is a member that has not been asked yet."""
         walk = self.walk(panel.fetched())
-        waiting, names = walk.waiting, np.array([*self.members, None], object)
-        columns = {"calls": np.where(waiting, walk.answered, walk.calls)}
-        columns["next"] = names[np.where(waiting, walk.answered, -1)]
+        asked = walk.answered.copy()
+        for stage, name in enumerate(self.members, 1):
+            if panel.asked is not None and name in panel.asked.columns:
+                asked[panel.asked[name].to_numpy() & (asked < stage)] = stage
+        waiting, names = np.zeros(panel.n_cases, bool), np.array([*self.members, None], object)
+        waiting[walk.open] = asked[walk.open] < len(self.members)
+        columns = {"calls": np.where(waiting, asked, walk.calls)}
+        columns["next"] = names[np.where(waiting, asked, -1)]
         if self.least_lead is not None:
             columns["to_person"] = walk.unsure & ~waiting
         return walk.output, columns
@@ -153,10 +158,3 @@ class Walk:
             return np.zeros(len(self.output), bool)
         lead = lead_of(self.output, self.shape, self.cascade.costs)
         return (lead < self.cascade.least_lead) | (self.answered == 0)
-
-    @property
-    def waiting(self) -> Array:
-        """A mask of the open cases that have members left after the last that answered."""
-        waiting = np.zeros(len(self.output), bool)
-        waiting[self.open] = self.answered[self.open] < len(self.cascade.members)
-        return waiting

@@ -42,6 +42,8 @@ class Source:
     #: In a long table, the column that names the member on each row.
     member_column: str | None = None
     reason: str = ""
+    #: Whether the member is known to give a confidence, so that a label without one is unsure.
+    confident: bool = False
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ MAX_CLASSES = 1_000
 #: The values in a block: 16 MiB as float64. Chosen by judgement, to bound temporary arrays.
 _BLOCK_CELLS = 1 << 21
 _PER_CASE: tuple[str, ...] = ("truth", "ids", "groups", "times", "folds", "weights", "label_times")
-_PER_CASE += ("origins", "scales", "keys", "features", "costs")
+_PER_CASE += ("origins", "scales", "keys", "features", "costs", "asked")
 
 _with_options = with_shared_parameters(options=ARRAY_OPTIONS_HELP)
 
@@ -61,6 +61,8 @@ class Panel:
         earlier. A truth is known at an origin only if its time is before it.
     costs : polars.DataFrame or None
         What each answer cost, with a column for each member.
+    asked : polars.DataFrame or None
+        In a cascade's new cases, whether each member's cell was filled, even with no usable answer.
     features : polars.DataFrame or None
         A row for each case. Dynamic selection finds a case's neighbours by it.
     keys : polars.DataFrame or None
@@ -95,6 +97,7 @@ class Panel:
     scales: Array | None = None
     origins: Array | None = None
     costs: pl.DataFrame | None = None
+    asked: pl.DataFrame | None = None
     #: The same for a panel and all its views.
     origin: int = field(default_factory=lambda: uuid4().int)
     notes: tuple[str, ...] = ()

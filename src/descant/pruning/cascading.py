@@ -46,6 +46,7 @@ class Goal:
     match: str | None = None
     #: The highest error rate on the cases that do not go to a person.
     max_error: float | None = None
+    max_members: int | None = None
 
 
 class Choice(NamedTuple):
@@ -179,7 +180,14 @@ class CascadeSearch:
             total = cache(partial(self._priced, price=tried[order].price))
             for place in range(min(_SEARCHED, self.panel.n_members) * (len(tried) <= _SWEEPS)):
                 order = min((order, *_changes(order, place, self.everyone)), key=total)
-        return self._completed(min(tried, key=lambda order: tried[order].misses))
+        order, most = (
+            self._completed(min(tried, key=lambda o: tried[o].misses)),
+            self.goal.max_members,
+        )
+        if most is None or most >= len(order):
+            return order
+        shorter = ((*order[: most - 1], last) for last in order[most - 1 :])
+        return min(shorter, key=lambda own: self._best_policy(own).misses)
 
     def _priced(self, order: Order, price: float) -> float:
         policy = self._policies(order, np.array([price]), then_all=True)
@@ -189,8 +197,14 @@ class CascadeSearch:
         thresholds = self._best_policy(self.order).thresholds
         if self.goal.max_error is None:
             return self._cascade(thresholds)
-        lead = self._least_lead(thresholds, self.goal.max_error)
-        return self._cascade(np.maximum(thresholds, lead)).model_copy(update={"least_lead": lead})
+        # Unsure cases ask further members before a person, if the budget allows it.
+        for further in (True, False):
+            lead = self._least_lead(thresholds, self.goal.max_error, further)
+            found = self._cascade(np.maximum(thresholds, lead) if further else thresholds)
+            prices = self.costs[list(self.order[: len(found.members)])] @ self.shares
+            if found.weights @ prices <= self.goal.budget:
+                break
+        return found.model_copy(update={"least_lead": lead})
 
     def frontier(self) -> list[Cascade]:
         """A cascade for each of `PRICES`."""
@@ -210,7 +224,7 @@ class CascadeSearch:
         reached = (calls > np.arange(size)[:, None]) @ self.shares
         return build(members=names[:size], weights=reached, stages=stages)
 
-    def _least_lead(self, thresholds: Array, max_error: float) -> float:
+    def _least_lead(self, thresholds: Array, max_error: float, further: bool) -> float:
         """The least lead such that cases which reach it, at whichever stage, are safely within the limit."""
         views, weights = self._views(self.order), self.panel.case_weights
         leads = np.array([view.leads[np.argsort(view.order)] for view in views])
@@ -218,9 +232,10 @@ class CascadeSearch:
         wrong = np.array([self.decision(output) != self.panel.y for output in outputs])
         tried = np.quantile(leads[-1].clip(0), np.linspace(0, 1, 100) ** 2)
         for lead in np.unique(np.r_[0, tried, np.quantile(leads.clip(0), np.linspace(0, 1, 50))]):
-            stops = leads >= np.maximum(thresholds, lead)[:, None]
-            kept = weights * stops.any(axis=0)
-            errors, count = wrong[stops.argmax(axis=0), np.arange(len(kept))] @ kept, kept.sum()
+            stops = leads >= (np.maximum(thresholds, lead) if further else thresholds)[:, None]
+            ends = stops.argmax(axis=0), np.arange(len(weights))
+            kept = weights * (leads[ends] >= lead) * stops.any(axis=0)
+            errors, count = wrong[ends] @ kept, kept.sum()
             margin = _ERROR_ERRORS * np.sqrt(count * max_error * (1 - max_error))
             if count and errors + margin <= count * max_error:
                 return float(lead)

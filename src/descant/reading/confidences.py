@@ -31,7 +31,7 @@ def paired(
         for name, source in offer.items()
         if name not in voters and (source.classes or table.profile(name).numeric)
     ]
-    stems = {name: _stem(name) for name in (*voters, *scores)} if voters and scores else {}
+    stems = {name: stem_of(name) for name in (*voters, *scores)} if voters and scores else {}
     for label in voters if scores else ():
         related = [name for name in scores if stems[name] == stems[label] and name in offer]
         codes = classes.as_numbers(evidence.column(label))
@@ -64,7 +64,7 @@ def paired(
     return offer, repeats
 
 
-def _stem(name: str) -> list[str]:
+def stem_of(name: str) -> list[str]:
     return [word for word in known.words(name) if word not in known.ANSWER | known.SCORE | {"log"}]
 
 

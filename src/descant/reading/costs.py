@@ -1,6 +1,6 @@
 """What members cost: a table with a row for each, or a column with a value for each answer."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +10,7 @@ import polars as pl
 from descant.aliases import PathLike
 from descant.errors import DescantError, argument, listing
 from descant.reading.alignment import AlignedTable, filled
+from descant.reading.confidences import stem_of
 from descant.reading.sources import member_name
 from descant.tables.columns import as_numbers
 from descant.tables.files import read_table
@@ -44,7 +45,7 @@ def without_costs(
     for one in aligned:
         table, answers = one.table, one.answers
         if answers is None:
-            ends = tuple(f"{mark}{folded(name)}" for mark in "_:-. ")
+            ends = tuple(f"{mark}{folded(name)}" for mark in "_:-.| ")
             own = [column for column in table.names if folded(column).endswith(ends)]
             costs |= {column[: -len(name) - 1]: _amounts(table, column) for column in own}
             if column := table.find(name):
@@ -72,6 +73,14 @@ def without_costs(
             f"one for each member, named like MEMBER_{name}"
         )
     return rest, pl.DataFrame(costs)
+
+
+def named_as_members(costs: pl.DataFrame, members: Collection[str]) -> pl.DataFrame:
+    """The costs of gpt are those of the member gpt_answer."""
+    by_stem = {tuple(stem_of(name)): name for name in members}
+    loose = (name for name in costs.columns if name not in members)
+    found = {name: by_stem.get(tuple(stem_of(name)), name) for name in loose}
+    return costs.rename({old: new for old, new in found.items() if new not in costs.columns})
 
 
 def _amounts(table: Table, column: str) -> pl.Series:

@@ -16,7 +16,7 @@ from descant.reading import names as known
 from descant.reading.alignment import AlignedTable, align, prepared
 from descant.reading.case_roles import case_roles
 from descant.reading.class_columns import refuse_class_rows
-from descant.reading.costs import without_costs
+from descant.reading.costs import named_as_members, without_costs
 from descant.reading.encoding import encode
 from descant.reading.evidence import Evidence
 from descant.reading.forecast_time import with_implied_origins, with_origin
@@ -30,7 +30,7 @@ from descant.reading.members import RawMember
 from descant.reading.missing import blanked, find_codes, with_gaps
 from descant.reading.offers import Offer, apply_choices, offer_of
 from descant.reading.roles import Options, ReadOptions, each, matches, role_of
-from descant.reading.sources import load_member, member_name, named_by_folders
+from descant.reading.sources import giving_confidence, load_member, member_name, named_by_folders
 from descant.reading.ties import looks_like_truth
 from descant.tables.table import Table, no_such_column
 
@@ -75,10 +75,11 @@ def describe(tables: Sequence[Table], truth_table: Table | None, options: Option
         refuse_class_rows(table, options.target)
     aligned, truth_table, keyed = align(tables, truth_table, options, notes)
     case_tables = [*(one.table for one in aligned), *filter(None, [truth_table])]
-    given = {
-        option: next(t[c] for t in case_tables[::-1] if (c := t.find(name)) is not None)
-        for option, name in options.named().items()
-    }
+    given = {}
+    for option, name in options.named().items():
+        holders = [t[c] for t in case_tables[::-1] if (c := t.find(name)) is not None]
+        # A table of truths may cover few of the cases, so another may say more of their other roles.
+        given[option] = holders[0] if option == "target" else min(holders, key=pl.Series.null_count)
     truth = given.pop("target", None)
     long_members = [name for one in aligned if one.answers for name in one.answers.cells.members]
     aligned = [_chosen_rows(one, options) for one in aligned]
@@ -89,6 +90,8 @@ def describe(tables: Sequence[Table], truth_table: Table | None, options: Option
     _apply_choices(offers, long_members, each(options.only), ignored)
     task, reason, classes = guess_members(offers, truth, options, notes)
     sources, members = _named_members(offers, aligned, options.target, classes, notes)
+    if "costs" in frames:
+        frames["costs"] = named_as_members(frames["costs"], sources)
     if not options.ids and not is_distinct(*keyed):
         table = keyed.table
         taken = {column for source in sources.values() for column in source.columns}
@@ -266,6 +269,12 @@ def _named_members(
             )
     if not kept:
         reasons = _left_out([column for offer in offers for column in offer.others], False)
+        if any("not the labels" in reason for reason in reasons[:3]):
+            cure = f"if they are on another scale, as numbers with {argument('task', 'regression')}"
+            reasons = [
+                *reasons[:2],
+                f"Write the members and the truth in the same words or, {cure}.",
+            ]
         raise DescantError(
             f"{offers[0].table.source}: no column holds predictions. {' '.join(reasons[:3])}"
         )
@@ -277,7 +286,8 @@ def _named_members(
         members.append(
             load_member(offer.table, name, source, classes or ClassIndex(), notes, cells)
         )
-        sources |= dict.fromkeys(members[-1].names, source)
+        sure = giving_confidence(offer.table, source, members[-1].names, cells)
+        sources |= {n: replace(source, confident=n in sure) for n in members[-1].names}
     several = [
         f"{listing(s.columns, 3)} are one member: {s.reason}."
         for s in sources.values()

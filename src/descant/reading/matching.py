@@ -60,7 +60,9 @@ def from_tables_like(
         keyed = Keyed(table, own_key(table, spare) or keyed.key)
     single = {"ids": table[keyed.key[0]]} if len(keyed.key) == 1 else {}
     schema = replace(schema, id_name=output_name(keyed.key[0]) if single else None)
-    return replace(encode(schema, members, table.height, None, single, notes), keys=keys_of(*keyed))
+    panel = encode(schema, members, table.height, None, single, notes)
+    asked = pairing.asked(table.height) if allow_missing == "all" and found else None
+    return replace(panel, keys=keys_of(*keyed), asked=asked)
 
 
 def _saved_options(schema: Schema, tables: Sequence[Table], id: Several) -> Options:

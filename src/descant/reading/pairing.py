@@ -6,6 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import PurePath
 
+import numpy as np
+import polars as pl
+
 from descant.errors import DescantError, listing
 from descant.panel.layout import Layout, Source
 from descant.panel.schema import Schema
@@ -33,6 +36,7 @@ class Pairing:
         self.schema, self.notes, self.classes = schema, notes, ClassIndex(schema.classes)
         self.layout = schema.layout or Layout("regression", "", {})
         self.saved, self.used = self.layout.members, set[str]()
+        self._loaded: list[tuple[str, Table, str, Cells | None]] = []
         names = {folded(name) for name in schema.members}
         self._forms = {
             form for n in names for form in (n, member_name(n), _without_split(n), *n.split("/"))
@@ -92,6 +96,19 @@ class Pairing:
             )
         return [self._load(name, *places[name][0]) for name in names if places[name]]
 
+    def asked(self, n_cases: int) -> pl.DataFrame:
+        """For each member that was found, the cases whose cell holds anything at all."""
+        masks = {}
+        for name, table, column, cells in self._loaded:
+            filled = table[column].is_not_null().to_numpy()
+            if cells is None:
+                masks[name] = filled
+            else:
+                grid = np.zeros((len(cells.members), n_cases), bool)
+                grid[cells.member, cells.case] = filled
+                masks |= dict(zip(cells.members, grid, strict=True))
+        return pl.DataFrame(masks)
+
     def _load(
         self, name: str, table: Table, source: Source, cells: Cells | None = None
     ) -> RawMember:
@@ -101,7 +118,9 @@ class Pairing:
                 f"{table.source}: member {name!r} needs the columns {listing(saved.columns)}"
             )
         self.used.update(source.columns)
+        self._loaded.append((name, table, source.columns[0], cells))
         table = with_gaps(table, source.columns, self.layout.missing)
+        source = replace(source, confident=saved.confident)
         return load_member(table, name, source, self.classes, self.notes, cells)
 
     def _saved_places(

@@ -78,7 +78,7 @@ def load_member(
             logits,
             cells=cells,
         )
-    spread = partial(_from_confidence, table, source, classes, notes)
+    spread = partial(_from_confidence, table, source, classes, notes, cells)
     return RawMember(name, spread, None, tuple(classes.classes), len(classes.classes), cells=cells)
 
 
@@ -97,7 +97,21 @@ def _matrix(table: Table, source: Source, notes: list[str]) -> Array:
     return values / np.where(totals > 0, totals, np.nan)
 
 
-def _from_confidence(table: Table, source: Source, classes: ClassIndex, notes: list[str]) -> Array:
+def giving_confidence(
+    table: Table, source: Source, names: Sequence[str], cells: Cells | None
+) -> set[str]:
+    """Those of a source's members that give a confidence with some label."""
+    if source.form == "column" or source.classes:
+        return set()
+    given = table[source.columns[1]].is_not_null().to_numpy()
+    return {
+        names[k] for k in np.unique(cells.member[given] if cells else np.flatnonzero(given.any()))
+    }
+
+
+def _from_confidence(
+    table: Table, source: Source, classes: ClassIndex, notes: list[str], cells: Cells | None
+) -> Array:
     """Probabilities that give the label its confidence, and share the rest evenly."""
     (label, score), n_classes = source.columns, len(classes.classes)
     codes = label_codes(
@@ -107,9 +121,14 @@ def _from_confidence(table: Table, source: Source, classes: ClassIndex, notes: l
     confidence = as_probabilities(
         as_confidence(pl.Series(as_numbers(table[score], what)), source.form), what
     )
+    blank, who = np.isnan(confidence), cells.member if cells else np.zeros(len(codes), int)
+    # Of a member that never gives a confidence, a bare label is its usual answer.
+    unsure = blank & (codes != ABSENT) & (source.confident | np.isin(who, who[~blank]))
+    if unsure.any():
+        notes.append(f"{what}: labels with no confidence count as unsure: {unsure.sum():,}.")
     # The label stays the likeliest class, however unsure the member is.
     confidence = (
-        np.nan_to_num(confidence, nan=1 - LABEL_SMOOTHING)
+        np.nan_to_num(np.where(unsure, 0, confidence), nan=1 - LABEL_SMOOTHING)
         .clip(1.002 / n_classes)
         .astype(np.float32)
     )

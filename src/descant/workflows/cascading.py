@@ -76,12 +76,11 @@ def cascade(
     assert prices is not None
     panel = replace(panel, costs=None) if costs else panel
     chosen = resolve("accuracy" if metric is None else metric, panel)
-    goal = Goal(chosen, prices.limit, match and match_name(match, panel.members), max_error)
+    goal = Goal(
+        chosen, prices.limit, match and match_name(match, panel.members), max_error, max_members
+    )
     splits = make_splits(panel, folds, seed)
-    jobs = [
-        partial(fit_cascade, panel, prices, goal, max_members, rows)
-        for rows in (None, *splits.pairs)
-    ]
+    jobs = [partial(fit_cascade, panel, prices, goal, rows) for rows in (None, *splits.pairs)]
     results = list[_Fitted]()
     for result in thread_map(jobs, panel.n_members * panel.n_cases * panel.output_shape.width):
         results.append(result)
@@ -132,6 +131,12 @@ def cascade(
         if max_error and not unsure.all()
         else None,
     )
+    own_cost = float(np.dot(summary.reached, summary.costs))
+    if not 0.97 * summary.cost.low <= own_cost <= 1.03 * summary.cost.high:
+        notes.append(
+            f"The folds chose other cascades than the one that is kept, which costs {own_cost:.3g} a "
+            "training case."
+        )
     members = zip(panel.members, (chosen.sign * final.losses).tolist(), strict=True)
     return Blend(
         schema=panel.schema.select(fusion.members),
@@ -154,25 +159,15 @@ def cascade(
 
 
 def fit_cascade(
-    panel: Panel, prices: Budget, goal: Goal, max_members: int | None, rows: tuple[Array, Array] | None
+    panel: Panel, prices: Budget, goal: Goal, rows: tuple[Array, Array] | None
 ) -> _Fitted:  # fmt: skip
     train, metric = panel if rows is None else panel.take(rows[0]), goal.metric
     losses, recipe = member_losses(train, metric), Recipe.of(train, metric, max_members="all")
     full = recipe.fuse_members(train)
     sample = train.sample(max(_FEWEST_CASES, _MOST_CELLS // train.output_shape.width))
     blended = full.apply(sample)
-
-    def search_among(names: list[str]) -> CascadeSearch:
-        return CascadeSearch(
-            sample.select(names), _case_costs(sample, names, prices), blended, goal
-        )
-
-    search = search_among(names := _candidates(train, full, losses, prices, goal.match))
-    if max_members is not None and len(search.order) > max_members:
-        kept = [names[i] for i in search.order[:max_members]]
-        search = search_among(
-            kept if goal.match in (None, *kept) else [*kept[:-1], str(goal.match)]
-        )
+    names = _candidates(train, full, losses, prices, goal.match)
+    search = CascadeSearch(sample.select(names), _case_costs(sample, names, prices), blended, goal)
     found, nothing = search.cascade(), np.empty(0, bool)
     if rows is None:
         return _Fitted(found, search.decision, losses, full.members, {}, nothing, nothing)
