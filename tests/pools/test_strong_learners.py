@@ -2,10 +2,12 @@ import lightgbm
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.spatial.distance import cdist
 
 from descant import DescantError
 from descant.pools.data import Data
 from descant.pools.strong.boosted import PackedBoosting, packed
+from descant.pools.strong.kernels import _kernel
 from descant.pools.strong.perceptron import Perceptron
 from descant.serialization.skops_files import model_bytes, read_model
 
@@ -38,3 +40,17 @@ def test_the_perceptron_learns_a_product_that_no_linear_model_can(bins):
     signs = Perceptron(task="classification", **options).fit(X, X.prod(axis=1) > 0)
     assert np.std(numbers.predict(new) - new.prod(axis=1)) < 0.25
     assert np.mean(signs.predict(new) == (new.prod(axis=1) > 0)) > 0.93
+
+
+@pytest.mark.parametrize("kind", ["laplace", "gaussian"])
+def test_the_kernels_are_exponentials_of_the_distances(kind):
+    points, centres = np.random.default_rng(0).normal(0, 2, (2, 200, 3))
+    distances = cdist(points, centres)
+    exponents = distances if kind == "laplace" else distances**2 / 2
+    assert_allclose(_kernel(kind, points, centres), np.exp(-exponents), rtol=1e-9, atol=1e-13)
+
+
+def test_a_perceptron_predicts_many_rows_as_it_does_a_few():
+    X = np.random.default_rng(0).normal(size=(5000, 2))
+    network = Perceptron(task="regression", steps=20, bins=4).fit(X, X[:, 0])
+    assert_allclose(network.predict(X)[::100], network.predict(X[::100]), atol=1e-5)

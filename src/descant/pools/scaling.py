@@ -41,8 +41,8 @@ class Scaling:
             self.scores.append(scores)
 
     def __call__(self, X: Array) -> Array:
-        standard = (X - self.centre) / self.width
-        standard /= np.hypot(1, standard / 5)
+        standard = ((X - self.centre) / self.width).clip(-1e9, 1e9)
+        standard /= np.sqrt(1 + standard * standard / 25)
         for place, (knots, scores) in enumerate(zip(self.knots, self.scores, strict=True)):
             if len(knots):
                 standard[:, place] = np.interp(X[:, place], knots, scores)

@@ -1,5 +1,6 @@
 """Kernel ridge regression that learns its own distance."""
 
+import math
 from contextlib import nullcontext
 from dataclasses import KW_ONLY
 from typing import Any
@@ -10,6 +11,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
 from descant.aliases import Array
+from descant.jit import kernel
 from descant.parallel.threads import in_threads, one_blas_thread
 from descant.pools.base import Pool
 from descant.pools.data import Data, Inputs
@@ -26,13 +28,32 @@ _RIDGES = 10.0 ** np.arange(-4, 1.1, 0.5)
 
 def _kernel(kind: str, points: Array, centres: Array, lengths: Array | None = None) -> Array:
     """`lengths` are the centres' squared lengths, if they are known."""
-    squares = (-2 * points) @ centres.T
-    squares += np.square(points).sum(axis=1)[:, None]
-    squares += np.square(centres).sum(axis=1) if lengths is None else lengths
-    np.clip(squares, 0, 60 if kind == "gaussian" else 900, out=squares)  # Subnormals are slow.
-    squares = np.sqrt(squares, out=squares) if kind == "laplace" else squares
-    squares *= -1 if kind == "laplace" else -0.5
-    return np.exp(squares, out=squares)
+    products = points @ centres.T
+    lengths = np.square(centres).sum(axis=1) if lengths is None else lengths
+    _from_products(products, np.square(points).sum(axis=1), lengths, kind == "laplace")
+    return products
+
+
+@kernel
+def _from_products(products: Array, rows: Array, columns: Array, laplace: bool) -> None:
+    """In place. exp(x) is a series for x / 256, squared eight times, in short loops that vectorise.
+
+    Its relative error is below 1e-9, and x stops at -30, since subnormal numbers are slow.
+    """
+    for i in range(len(products)):
+        row, own = products[i], rows[i]
+        for j in range(len(row)):
+            square = own + columns[j] - 2 * row[j]
+            square = 0.0 if square < 0 else square
+            distance = math.sqrt(square) if laplace else square / 2
+            row[j] = (30.0 if distance > 30 else distance) * (-1 / 256)
+        for j in range(len(row)):
+            x, x2 = np.float64(row[j]), np.float64(row[j]) ** 2
+            high = (1 / 24 + x * (1 / 120)) + x2 * (1 / 720 + x * (1 / 5040))
+            total = (1 + x) + x2 * (1 / 2 + x * (1 / 6)) + x2 * x2 * high
+            for _ in range(8):
+                total *= total
+            row[j] = total
 
 
 class KernelMachine:

@@ -1,6 +1,7 @@
 """A multilayer perceptron in NumPy, with the dropout and the falling step size that scikit-learn's lacks."""
 
 import time
+from contextlib import nullcontext
 from dataclasses import KW_ONLY
 from itertools import pairwise
 
@@ -9,6 +10,7 @@ from scipy.special import ndtr
 
 from descant.aliases import Array
 from descant.panel.outputs import output_shape
+from descant.parallel.threads import in_threads, one_blas_thread
 from descant.pools.data import Data
 from descant.pools.estimator import Estimator, Seed, draw_seed, parameters
 from descant.pools.scaling import Scaling
@@ -126,9 +128,16 @@ class Perceptron(Estimator):
         return inputs, slopes, inputs[-1] @ self.layers_[-1]
 
     def _output(self, X: Array) -> Array:
-        scores, places = self._scaled(X)
-        runs = (slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(X), _ROWS_AT_ONCE))
-        output = np.concatenate([self._forward(scores[r], places[r])[2] for r in runs], dtype=float)
+        output = np.empty((len(X), self.layers_[-1].shape[1]))
+
+        def work(part: slice) -> None:
+            scores, places = self._scaled(X[part])
+            for start in range(0, len(scores), _ROWS_AT_ONCE):
+                rows = slice(start, start + _ROWS_AT_ONCE)
+                output[part][rows] = self._forward(scores[rows], places[rows])[2]
+
+        with one_blas_thread() if len(X) > _ROWS_AT_ONCE else nullcontext():
+            in_threads(work, len(X), len(X) * self.width * self.depth)
         if not self.n_classes_:
             return self.centre_ + self.spread_ * output[:, 0]
         output = _probabilities(output)
