@@ -87,6 +87,34 @@ def origins_by_horizon(times: Array, horizons: pl.Series) -> Array | None:
     return times - step * as_numbers(horizons, "the horizon").astype(int) - step // 2
 
 
+def times_and_origins(
+    cases: pl.DataFrame, origin: str | None, time: str | None, horizon: str | None,
+    truth_table: Table | None, notes: list[str],
+) -> dict[str, pl.Series]:  # fmt: skip
+    """The `times` and `origins`. A horizon makes up for either."""
+    made, due = (as_times(cases[n], f"column {n!r}") if n else None for n in (origin, time))
+    steps = cases[horizon].cast(pl.Int64, strict=False) if horizon else None
+    if due is None and made is not None:
+        own = truth_table and time_columns(truth_table, Options())[1]
+        spaced = as_times(truth_table[own], f"column {own!r}") if truth_table and own else made
+        due, step = made, time_step(spaced)
+        if steps is not None and step is not None and spaced.dtype == made.dtype:
+            due = np.where(
+                steps.is_null(),
+                np.array(None, made.dtype),
+                made + step * steps.fill_null(0).to_numpy(),
+            )
+            unit = f"{step / np.timedelta64(1, 'D'):g} days" if made.dtype.kind == "M" else step
+            notes.append(f"Each forecast is for {horizon!r} times {unit} after its {origin!r}.")
+    elif made is None and due is not None and steps is not None:
+        made = origins_by_horizon(due, steps.fill_null(0))
+        notes.append(f"Each forecast was made {horizon!r} steps before its {time!r}.")
+    elif origin and time:
+        notes.append(origin_note(origin, time))
+    arrays = {"times": due, "origins": made}
+    return {n: pl.Series(n, x, nan_to_null=True) for n, x in arrays.items() if x is not None}
+
+
 def with_implied_origins(panel: Panel) -> Panel:
     """A panel of point forecasts, with origins if its key has a horizon beside the times."""
     if panel.origins is not None or panel.times is None or panel.keys is None or panel.classes:

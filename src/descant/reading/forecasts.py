@@ -28,16 +28,12 @@ from descant.reading.forecast_tables import Forecasts
 from descant.reading.forecast_time import (
     key_times,
     named_like,
-    origin_note,
-    origins_by_horizon,
-    time_columns,
-    time_step,
+    times_and_origins,
 )
 from descant.reading.quantiles import as_points, quantile_panel
 from descant.reading.roles import Options, each, matches
 from descant.reading.ties import looks_like_truth
 from descant.tables.columns import as_numbers
-from descant.tables.dates import as_times
 from descant.tables.table import Table, folded, no_such_column
 
 #: A level is kept if at least this share of the members give it. Chosen by judgement.
@@ -98,7 +94,7 @@ def from_forecasts(
 
     horizon = next((name for name in keys.columns if known.fits(name, known.HORIZON)), None)
     truth_table = truth_table and truth_table_of(truth_table, parts[0].layout.output_type, notes)
-    timing = _timing(cases, origin, time, horizon, truth_table, notes)
+    timing = times_and_origins(cases, origin, time, horizon, truth_table, notes)
     series = tuple(name for name in keys.columns if name not in (origin, time, horizon))
     kept = np.all([column.is_not_null().to_numpy() for column in timing.values()], axis=0)
     kept = kept & np.ones(len(keys), bool)
@@ -309,34 +305,6 @@ def _described(
             raise DescantError(f"the files disagree about {name!r}. Check that they are of one run")
         found[option if option == "target" else f"{option}s"] = column
     return found
-
-
-def _timing(
-    cases: pl.DataFrame, origin: str | None, time: str | None, horizon: str | None,
-    truth_table: Table | None, notes: list[str],
-) -> dict[str, pl.Series]:  # fmt: skip
-    """The `times` and `origins`. A horizon makes up for either."""
-    made, due = (as_times(cases[n], f"column {n!r}") if n else None for n in (origin, time))
-    steps = cases[horizon].cast(pl.Int64, strict=False) if horizon else None
-    if due is None and made is not None:
-        own = truth_table and time_columns(truth_table, Options())[1]
-        spaced = as_times(truth_table[own], f"column {own!r}") if truth_table and own else made
-        due, step = made, time_step(spaced)
-        if steps is not None and step is not None and spaced.dtype == made.dtype:
-            due = np.where(
-                steps.is_null(),
-                np.array(None, made.dtype),
-                made + step * steps.fill_null(0).to_numpy(),
-            )
-            unit = f"{step / np.timedelta64(1, 'D'):g} days" if made.dtype.kind == "M" else step
-            notes.append(f"Each forecast is for {horizon!r} times {unit} after its {origin!r}.")
-    elif made is None and due is not None and steps is not None:
-        made = origins_by_horizon(due, steps.fill_null(0))
-        notes.append(f"Each forecast was made {horizon!r} steps before its {time!r}.")
-    elif origin and time:
-        notes.append(origin_note(origin, time))
-    arrays = {"times": due, "origins": made}
-    return {n: pl.Series(n, x, nan_to_null=True) for n, x in arrays.items() if x is not None}
 
 
 def _require_one_thing(cases: pl.DataFrame, columns: Sequence[str], things: Sequence[str]) -> None:
