@@ -171,7 +171,8 @@ def test_labels_with_confidences_and_costs_by_answer(run):
     said = {"answer": ["A", "I cannot say", "A"], "confidence": [None, 0.9, 0.9999]}
     pl.DataFrame({"question": [1, 2, 3], "model": first, **said}).write_csv("new.csv")
     run("predict", "out", "new.csv", "-o", "now.csv")
-    assert pl.read_csv("now.csv")["next"].to_list() == [second, second, None]
+    for now in (pl.read_csv("now.csv"), blend.predict_frame(pl.read_csv("new.csv"))):
+        assert now["next"].to_list() == [second, second, None]
 
 
 def test_a_wide_tables_costs_are_found_beside_answers_and_confidences():

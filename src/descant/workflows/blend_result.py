@@ -15,7 +15,7 @@ from descant.metrics import Decision
 from descant.metrics.metric import Reads
 from descant.panel import Panel, Schema
 from descant.reading.encoding import conform
-from descant.reading.matching import from_tables_like
+from descant.reading.matching import MayLack, from_tables_like
 from descant.reading.quantiles import conform_forecasts
 from descant.tables.table import Table
 from descant.validation.intervals import Interval
@@ -273,4 +273,5 @@ class Blend:
             return conform(new, self.schema, allow_missing)
         if not hasattr(new, "columns"):
             raise DescantError("expected a Panel, a table, or a mapping from member to predictions")
-        return from_tables_like([Table.of(new)], self.schema, allow_missing)
+        lacking: MayLack = "all" if self.cascade else allow_missing
+        return from_tables_like([Table.of(new)], self.schema, lacking)
