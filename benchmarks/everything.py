@@ -73,6 +73,8 @@ def panels(options):
     }
     peer = seconds(lambda: made["binary"][-1].values.mean(axis=0))
     for method in descant.methods():
+        if not {"probabilities", "labels", "numbers", "ratings"} & set(method.kinds):
+            continue  # forecasts.py times those for quantiles.
         inputs = made["binary" if "probabilities" in method.kinds else "numbers"]
         if method.name == "exhaustive":
             inputs = [panel.select(range(10)) for panel in inputs]

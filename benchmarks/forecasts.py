@@ -40,7 +40,7 @@ def summary(panel, official, output):
     truth = np.where(np.isnan(official[:, 0]), np.nan, panel.truth)
     ratio = wis(truth, output, panel.levels) / wis(truth, official, panel.levels)
     covered = coverage(truth, output, panel.levels)
-    return f"WIS over the hub's {ratio:.3f}, coverage {covered[0.5]:.3f} and {covered[0.95]:.3f}"
+    return f"WIS over the hub's {ratio:.4f}, coverage {covered[0.5]:.3f} and {covered[0.95]:.3f}"
 
 
 def hubs(options):
