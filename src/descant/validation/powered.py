@@ -20,6 +20,8 @@ _PRIORS = (1e-4, 0.03, 0.3)
 _FIRST_PRIOR = 2.0
 #: A stratum's variance is shrunk toward the others' with the weight of so many labels. By judgement.
 _POOLED_LABELS = 2
+#: Heavy tails lower the degrees of freedom no further than this. By judgement.
+_FEWEST_DEGREES = 10
 
 
 @dataclass(frozen=True)
@@ -147,4 +149,7 @@ def powered_means(predictions: Array, truth: Array, design: Design, shares: bool
     correlations = products / np.outer(spread, spread) * np.outer(trust, trust)
     skewness = totals.power(3).sum(axis=1) / spread**2 / spread.clip(1e-100)
     floor = of_all.power(2).sum(axis=1)
-    return Means(values, variances, (freedom + extra).clip(1), skewness, floor, correlations)
+    # Satterthwaite's: a variance that rests on a few large errors has fewer degrees of freedom.
+    unevenness = totals.power(4).sum(axis=1) / (spread**2).clip(1e-150) ** 2 - 1 / n_units.clip(1)
+    degrees = np.minimum(freedom + extra, (2 / unevenness.clip(1e-12)).clip(_FEWEST_DEGREES))
+    return Means(values, variances, degrees.clip(1), skewness, floor, correlations)
