@@ -105,3 +105,10 @@ def test_the_systems_may_be_part_of_the_key_of_a_file_of_labels(tmp_path):
     table.with_columns(human=truth).head(100).write_csv(tmp_path / "t.csv")
     panel = descant.read_panel(tmp_path / "j.csv", "human", truth=tmp_path / "t.csv", by="system")
     assert [(x.n_cases, x.n_labels) for x in descant.evaluate(panel).estimates] == [(300, 50)] * 2
+
+
+def test_labels_of_one_class_do_not_make_the_other_a_code_for_no_answer():
+    verdicts = np.where(np.arange(300) < 200, "pass", "fail")
+    table = pl.DataFrame({"a": verdicts, "b": verdicts, "human": ["pass"] * 60 + [None] * 240})
+    with pytest.raises(DescantError, match="not a random sample"):
+        descant.evaluate(Panel.from_frame(table, "human"))

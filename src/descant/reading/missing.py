@@ -98,7 +98,7 @@ def find_codes(columns: Sequence[tuple[Table, str]], truth: pl.Series | None) ->
     if target and target.form == "real" and target.low > 0:
         for (table, name), one in zip(columns, seen, strict=True):
             _refuse_unfilled_zeros(table, name, one, target.low)
-    if target and labels.classes and target.filled >= LEAK_CASES:
+    if target and len(labels.classes) > 1 and target.filled >= LEAK_CASES:
         codes += _never_true(seen, labels)
     return list(dict.fromkeys(map(str, codes)))
 
