@@ -42,8 +42,9 @@ def bounds_of(values: Array, levels: tuple[float, ...], counts: Array) -> tuple[
     high = np.where(ceiling, 1, np.inf)
     # Widening an interval never takes it past a round limit that every member keeps to.
     low[np.fmin.reduce(values[..., 0]) >= 0] = 0
+    highest = np.fmax.reduce(values[..., -1])
     for limit in (100, 1):
-        high[(low == 0) & (np.fmax.reduce(values[..., -1]) <= limit) & (high > limit)] = limit
+        high[(low == 0) & (highest <= limit) & (high > limit)] = limit
     return low[:, None], high[:, None]
 
 
