@@ -53,11 +53,7 @@ class Backtest:
 
     @cached_property
     def scored(self) -> Array:
-        """The cases that have a forecast, the truth and some weight."""
-        panel = self.panel
-        return np.flatnonzero(
-            panel.has_truth & panel.present.any(axis=0) & (panel.case_weights > 0)
-        )
+        return _scored(self.panel)
 
     @cached_property
     def details(self) -> ForecastScores:
@@ -91,7 +87,7 @@ class Backtest:
 
 
 def backtest(panel: Panel, settings: Settings, delay: Length | None) -> Backtest:
-    if not (panel.has_truth & panel.present.any(axis=0) & (panel.case_weights > 0)).any():
+    if not len(_scored(panel)):
         raise DescantError("no case that was forecast has the truth")
     panel, places = in_time_order(panel)
     feed, words = plan_feed(panel, settings, delay)
@@ -105,6 +101,11 @@ def backtest(panel: Panel, settings: Settings, delay: Length | None) -> Backtest
     if silent := np.count_nonzero(~panel.present.any(axis=0)):
         notes.append(f"Cases that no member forecast are left out: {silent:,}.")
     return Backtest(settings, panel, places, known, output, shares, words, tuple(notes))
+
+
+def _scored(panel: Panel) -> Array:
+    """The cases that have a forecast, the truth and some weight."""
+    return np.flatnonzero(panel.has_truth & panel.present.any(axis=0) & (panel.case_weights > 0))
 
 
 def _fixed(rule: str, known: KnownTruths) -> Array:
